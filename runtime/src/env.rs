@@ -1,0 +1,99 @@
+//! Environment variables, from the process and from an env file.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::clock::CLOCK_VARIABLE;
+use crate::error::{Error, Kind, Result};
+use crate::text::is_identifier;
+
+/// The variables that a run may read.
+#[derive(Clone, Default)]
+pub struct Env(HashMap<String, String>);
+
+impl Env {
+    /// The process's variables, over those of `file`, or else of `default_file` if that exists.
+    pub fn load(file: Option<&Path>, default_file: Option<&Path>) -> Result<Self> {
+        let mut env = match file.or(default_file.filter(|file| file.is_file())) {
+            Some(file) => std::fs::read_to_string(file)
+                .map_err(|error| Error::new(Kind::Setup, error.to_string()))
+                .and_then(|text| Self::parse(&text))
+                .map_err(|error| error.within(format!("env file {}", file.display())))?,
+            None => Self::default(),
+        };
+        // A stray line in a file must not make a real run skip its waits.
+        env.0.remove(CLOCK_VARIABLE);
+        for (name, value) in std::env::vars_os() {
+            if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string())
+                && !(value.is_empty() && env.0.contains_key(&name))
+            {
+                env.0.insert(name, value);
+            }
+        }
+        Ok(env)
+    }
+
+    /// Reads `NAME=value` lines. Unlike a shell it never expands `$`, which passwords often hold,
+    /// and its errors never quote a line.
+    pub fn parse(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut env = Self::default();
+        let mut rest = text.trim_start();
+        while !rest.is_empty() {
+            let (line, mut after) = rest.split_once('\n').unwrap_or((rest, ""));
+            if !line.starts_with('#') {
+                let fault = |why: &str| {
+                    let number = text[..text.len() - rest.len()].matches('\n').count() + 1;
+                    Error::new(Kind::Setup, format!("line {number} {why}"))
+                };
+                let equals = line.find('=').ok_or_else(|| fault("is not NAME=value"))?;
+                let name = line[..equals].trim_start_matches("export ").trim();
+                if !is_identifier(name) {
+                    return Err(fault("does not start with a variable's name"));
+                }
+                let value;
+                (value, after) = read_value(&rest[equals + 1..]).map_err(fault)?;
+                env.0.insert(name.to_owned(), value);
+            }
+            rest = after.trim_start();
+        }
+        Ok(env)
+    }
+
+    /// A variable's value. An empty one counts as unset.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+}
+
+/// The value that opens `text`, and what follows its last line.
+fn read_value(text: &str) -> Result<(String, &str), &'static str> {
+    let trimmed = text.trim_start_matches([' ', '\t']);
+    let Some(quote) = trimmed.chars().next().filter(|c| ['"', '\''].contains(c)) else {
+        let (line, after) = text.split_once('\n').unwrap_or((text, ""));
+        let comment = [" #", "\t#"].iter().filter_map(|mark| line.find(mark)).min();
+        return Ok((line[..comment.unwrap_or(line.len())].trim().to_owned(), after));
+    };
+    let mut value = String::new();
+    let mut characters = trimmed[1..].chars();
+    loop {
+        match characters.next().ok_or("opens a quote that is never closed")? {
+            closing if closing == quote => break,
+            '\\' if quote == '"' => match characters.next() {
+                Some('n') => value.push('\n'),
+                Some(escaped @ ('"' | '\\' | '$')) => value.push(escaped),
+                other => value.extend(['\\'].into_iter().chain(other)),
+            },
+            other => value.push(other),
+        }
+    }
+    let (tail, after) = characters.as_str().split_once('\n').unwrap_or((characters.as_str(), ""));
+    let only_comment = tail.trim().is_empty() || tail.trim().starts_with('#');
+    if only_comment { Ok((value, after)) } else { Err("goes on after its closing quote") }
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}

@@ -1,0 +1,179 @@
+//! Functions that lockstep adds to JSONata, and built-in ones that it replaces.
+
+use jsonata_core::ast::AstNode;
+use jsonata_core::evaluator::{Context, Evaluator, EvaluatorError};
+use jsonata_core::functions::numeric;
+
+use super::tree;
+use crate::http::url;
+use crate::value::{self, EXACT_INTEGERS, Value};
+
+const MAX_PAD_WIDTH: f64 = 1_000_000.0;
+
+type Outcome = Result<Value, EvaluatorError>;
+
+pub(super) struct Function {
+    name: &'static str,
+    /// With fewer arguments than this, the first is the context, as in `price.$number()`.
+    required: usize,
+    code: fn(arguments: &[Value], started_ms: i64) -> Outcome,
+}
+
+static FUNCTIONS: [Function; 11] = [
+    Function { name: "decodeUrl", required: 1, code: |args, _| decode_url(args) },
+    Function { name: "encodeUrl", required: 1, code: |args, _| encode(args, url::encode_whole) },
+    Function { name: "encodeUrlComponent", required: 1, code: |args, _| encode(args, url::encode) },
+    Function { name: "isNumber", required: 1, code: |args, _| Ok(is_number(first(args)).into()) },
+    Function { name: "millis", required: 0, code: |_, started_ms| Ok(started_ms.into()) },
+    Function { name: "now", required: 0, code: now },
+    Function { name: "number", required: 1, code: |args, _| number(first(args)) },
+    Function { name: "pad", required: 2, code: |args, _| pad(args) },
+    Function { name: "parseInteger", required: 2, code: |args, _| parse_integer(args) },
+    Function { name: "toMillis", required: 1, code: to_millis },
+    Function { name: "verbatim", required: 1, code: |args, _| Ok(first(args).clone()) },
+];
+
+/// Points `tree` at our functions, and lists those that it uses. They go by other names, since the
+/// library lets only some of its own be replaced.
+pub(super) fn link(tree: &mut AstNode) -> Vec<&'static Function> {
+    let mut used: Vec<&'static Function> = Vec::new();
+    let mut rename = |name: &mut String| {
+        let function = FUNCTIONS.iter().find(|function| function.name == name)?;
+        *name = function.linked_name();
+        used.push(function);
+        Some(function)
+    };
+    tree::walk(tree, &mut |node, piped| match node {
+        AstNode::Function { name, args, is_builtin: true } => {
+            let required = rename(name).map_or(0, |function| function.required);
+            if args.len() + usize::from(piped) < required {
+                args.insert(0, AstNode::Variable(String::new()));
+            }
+        }
+        AstNode::Variable(name) => _ = rename(name),
+        AstNode::Lambda { params, .. } => params.iter_mut().for_each(|name| _ = rename(name)),
+        AstNode::Path { steps } => {
+            for step in steps {
+                let indexes = step.stages.iter_mut().filter_map(|stage| match stage {
+                    tree::Stage::Index(name) => Some(name),
+                    _ => None,
+                });
+                let bound = indexes.chain(&mut step.focus).chain(&mut step.index_var);
+                bound.for_each(|name| _ = rename(name));
+            }
+        }
+        _ => {}
+    });
+    used.sort_by_key(|function| function.name);
+    used.dedup_by_key(|function| function.name);
+    used
+}
+
+impl Function {
+    pub(super) fn register(
+        &self,
+        evaluator: &mut Evaluator,
+        started_ms: i64,
+    ) -> Result<(), EvaluatorError> {
+        let code = self.code;
+        evaluator.register_fn(self.linked_name(), move |args: &[Value]| code(args, started_ms))
+    }
+
+    // No expression can spell a name with a space in it.
+    fn linked_name(&self) -> String {
+        [self.name, " "].concat()
+    }
+}
+
+pub(super) fn failure(message: String) -> EvaluatorError {
+    EvaluatorError::EvaluationError(message)
+}
+
+fn first(args: &[Value]) -> &Value {
+    args.first().unwrap_or(&Value::Undefined)
+}
+
+fn built_in(name: &str, args: &[Value]) -> Outcome {
+    let mut context = Context::new();
+    let args = args.iter().enumerate().map(|(index, arg)| {
+        context.bind(index.to_string(), arg.clone());
+        AstNode::Variable(index.to_string())
+    });
+    let call = AstNode::Function { name: name.to_owned(), args: args.collect(), is_builtin: true };
+    Evaluator::with_context(context).evaluate(&call, &Value::Undefined)
+}
+
+fn is_number(value: &Value) -> bool {
+    value.is_number() || value::as_wide(value).is_some()
+}
+
+fn encode(args: &[Value], encode: fn(&str) -> String) -> Outcome {
+    match first(args) {
+        Value::Undefined => Ok(Value::Undefined),
+        text @ (Value::String(_) | Value::Number(_)) => Ok(encode(&value::to_text(text)).into()),
+        other => Err(failure(format!("cannot URL-encode {}", value::describe(other)))),
+    }
+}
+
+/// As JavaScript's `decodeURI`, which leaves the escapes of a URL's own punctuation alone.
+fn decode_url(args: &[Value]) -> Outcome {
+    let Some(text) = first(args).as_str() else { return built_in("decodeUrl", args) };
+    let mut shielded = String::new();
+    for (index, piece) in text.split('%').enumerate() {
+        let byte = piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        let reserved = byte.is_some_and(|byte| b"#$&+,/:;=?@".contains(&byte));
+        if index > 0 {
+            shielded.push_str(if reserved { "%25" } else { "%" });
+        }
+        shielded.push_str(piece);
+    }
+    built_in("decodeUrlComponent", &[shielded.into()])
+}
+
+fn now(args: &[Value], started_ms: i64) -> Outcome {
+    built_in("fromMillis", &[&[started_ms.into()], args].concat())
+}
+
+/// A picture without the leading parts of a date takes them from the run's start, not the wall clock.
+fn to_millis(args: &[Value], started_ms: i64) -> Outcome {
+    let [Value::String(text), Value::String(picture), ..] = args else {
+        return built_in("toMillis", &args[..args.len().min(1)]);
+    };
+    let has = |letters: &str| picture.split('[').skip(1).any(|part| part.starts_with(letters));
+    let missing = match (has("Y") || has("X"), has("M") || has("d"), has("D")) {
+        (true, ..) => "",
+        (false, true, _) => "[Y0001]|",
+        (false, false, true) => "[Y0001]|[M01]|",
+        (false, false, false) => "[Y0001]|[M01]|[D01]|",
+    };
+    let date = if missing.is_empty() { "".into() } else { now(&[missing.into()], started_ms)? };
+    let text = [date.as_str().unwrap_or_default(), text].concat();
+    built_in("toMillis", &[text.into(), [missing, picture].concat().into()])
+}
+
+fn number(value: &Value) -> Outcome {
+    match value {
+        Value::Undefined => Ok(Value::Undefined),
+        Value::String(text) if value::is_wide_integer(text.trim()) => Err(would_round(text)),
+        _ => numeric::number(value).map_err(EvaluatorError::from),
+    }
+}
+
+fn parse_integer(args: &[Value]) -> Outcome {
+    let parsed = built_in("parseInteger", args)?;
+    if parsed.as_f64().is_some_and(|number| number.abs() >= EXACT_INTEGERS as f64) {
+        return Err(would_round(&value::to_text(first(args))));
+    }
+    Ok(parsed)
+}
+
+fn would_round(digits: &str) -> EvaluatorError {
+    failure(format!("{digits} is too wide to compute with; pass it on whole, or use it as text"))
+}
+
+fn pad(args: &[Value]) -> Outcome {
+    if args.get(1).and_then(Value::as_f64).is_some_and(|width| width.abs() > MAX_PAD_WIDTH) {
+        return Err(failure(format!("$pad may make at most {MAX_PAD_WIDTH} characters")));
+    }
+    built_in("pad", args)
+}

@@ -1,0 +1,223 @@
+//! One request on the wire, and its answer. Connections are kept for the next one.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustls::crypto::CryptoProvider;
+use ureq::http::{self, HeaderMap, StatusCode, Uri};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
+use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::{Agent, Proxy, Timeout};
+
+use super::proxy::Proxies;
+use crate::env::Env;
+use crate::error::{Error, Kind, Result};
+
+/// The most that an answer may hold, after decompression.
+const MAX_BODY_MIB: u64 = 64;
+const BUFFER_BYTES: usize = 64 * 1024;
+const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
+
+/// A request, filled in.
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    /// The method.
+    pub method: String,
+    /// The URL.
+    pub uri: Uri,
+    /// The headers, less those that frame the message.
+    pub headers: HeaderMap,
+    /// The body.
+    pub body: Option<Vec<u8>>,
+    /// How long the whole exchange may take.
+    pub timeout: Duration,
+    /// Whether it may be sent again when it is not known to have failed.
+    pub repeatable: bool,
+    /// Whether it must stay with its origin.
+    pub holds_secret: bool,
+}
+
+/// A whole answer.
+pub struct Reply {
+    /// The status.
+    pub status: StatusCode,
+    /// The headers.
+    pub headers: HeaderMap,
+    /// The body, decompressed.
+    pub body: Vec<u8>,
+}
+
+/// Sends requests by the proxy and certificate settings of an environment.
+pub struct Client {
+    proxies: Proxies,
+    certificate_file: Option<PathBuf>,
+    certificate_folders: Option<String>,
+    /// Reading the roots takes milliseconds, so it waits for the first HTTPS request.
+    tls: OnceLock<Result<TlsConfig>>,
+    agents: Mutex<HashMap<AgentKey, Agent>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct AgentKey {
+    https: bool,
+    proxied: bool,
+    timeout: Duration,
+}
+
+/// The cryptography behind TLS. aws-lc-rs would add post-quantum key exchange, and 22 ms of CPU to
+/// every start.
+pub fn tls_provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated)]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+impl Client {
+    /// Fails if a proxy variable is malformed.
+    pub fn new(env: &Env) -> Result<Self> {
+        Ok(Self {
+            proxies: Proxies::new(env)?,
+            certificate_file: env.get("SSL_CERT_FILE").map(PathBuf::from),
+            certificate_folders: env.get("SSL_CERT_DIR").map(str::to_owned),
+            tls: OnceLock::new(),
+            agents: Mutex::default(),
+        })
+    }
+
+    /// Sends `outgoing` once. Any status is an answer, and no redirect is followed.
+    pub fn send(&self, outgoing: &Outgoing) -> Result<Reply> {
+        let agent = self.agent(outgoing)?;
+        let mut request = http::Request::builder().method(&*outgoing.method).uri(&outgoing.uri);
+        if let Some(headers) = request.headers_mut() {
+            headers.clone_from(&outgoing.headers);
+        }
+        // Some servers refuse a write that does not state its length.
+        let writes = matches!(&*outgoing.method, "POST" | "PUT" | "PATCH");
+        let exchange = || -> Result<Reply, ureq::Error> {
+            let response = match outgoing.body.as_deref().or(writes.then_some(&[])) {
+                Some(body) => agent.run(request.body(body)?),
+                None => agent.run(request.body(())?),
+            };
+            let (head, body) = response?.into_parts();
+            let expected = body.content_length().unwrap_or(0).min(1 << 20);
+            let mut reader = body.into_reader().take((MAX_BODY_MIB << 20) + 1);
+            let mut body = Vec::with_capacity(expected as usize);
+            reader.read_to_end(&mut body)?;
+            Ok(Reply { status: head.status, headers: head.headers, body })
+        };
+        let reply = exchange().map_err(|error| classify(&error, outgoing))?;
+        if reply.body.len() as u64 > MAX_BODY_MIB << 20 {
+            let message = format!("the answer is larger than the limit of {MAX_BODY_MIB} MiB");
+            return Err(Error::new(Kind::Response, message));
+        }
+        Ok(reply)
+    }
+
+    fn agent(&self, outgoing: &Outgoing) -> Result<Agent> {
+        let https = outgoing.uri.scheme_str() == Some("https");
+        let proxy = self.proxies.for_uri(&outgoing.uri);
+        let key = AgentKey { https, proxied: proxy.is_some(), timeout: outgoing.timeout };
+        let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(agent) = agents.get(&key) {
+            return Ok(agent.clone());
+        }
+        let mut config = Agent::config_builder()
+            .proxy(proxy.cloned())
+            .timeout_global(Some(outgoing.timeout))
+            .http_status_as_error(false)
+            .allow_non_standard_methods(true)
+            .max_redirects(0)
+            .max_idle_connections(128)
+            .max_idle_connections_per_host(32)
+            .input_buffer_size(BUFFER_BYTES)
+            .output_buffer_size(BUFFER_BYTES)
+            .user_agent("lockstep");
+        if https || proxy.map(Proxy::protocol) == Some(ureq::ProxyProtocol::Https) {
+            config = config.tls_config(self.tls.get_or_init(|| self.read_roots()).clone()?);
+        }
+        let agent =
+            Agent::with_parts(config.build(), DefaultConnector::new(), Addresses::default());
+        Ok(agents.entry(key).or_insert(agent).clone())
+    }
+
+    fn read_roots(&self) -> Result<TlsConfig> {
+        let folders = self.certificate_folders.iter().flat_map(std::env::split_paths);
+        let mut found: Vec<_> = folders
+            .map(|folder| rustls_native_certs::load_certs_from_paths(None, Some(&folder)))
+            .collect();
+        if let Some(file) = &self.certificate_file {
+            found.push(rustls_native_certs::load_certs_from_paths(Some(file), None));
+        }
+        if found.is_empty() {
+            found.push(rustls_native_certs::load_native_certs());
+        }
+        let roots = found.iter().flat_map(|found| &found.certs);
+        let roots: Vec<_> = roots.map(|root| Certificate::from_der(root).to_owned()).collect();
+        if roots.is_empty() {
+            let message = "found no root certificates; install them, or set SSL_CERT_FILE to them";
+            return Err(Error::new(Kind::Setup, message));
+        }
+        let config = TlsConfig::builder().root_certs(RootCerts::from(roots));
+        Ok(config.unversioned_rustls_crypto_provider(tls_provider()).build())
+    }
+}
+
+/// One fault gets one wording, whichever system call happened to notice it.
+fn classify(error: &ureq::Error, outgoing: &Outgoing) -> Error {
+    use io::ErrorKind::{ConnectionRefused, HostUnreachable, InvalidData, NetworkUnreachable};
+    let unsent = |why: &str| Error::new(Kind::Network, why).retry_if(true, Duration::ZERO);
+    let unknown =
+        |kind, why: &str| Error::new(kind, why).retry_if(outgoing.repeatable, Duration::ZERO);
+    match error {
+        ureq::Error::HostNotFound => unsent("the host was not found"),
+        ureq::Error::ConnectionFailed => unsent("could not connect"),
+        ureq::Error::ConnectProxyFailed(why) => unsent(&format!("the proxy failed: {why}")),
+        ureq::Error::Timeout(Timeout::Resolve | Timeout::Connect) => unsent("could not connect"),
+        ureq::Error::Timeout(_) => {
+            unknown(Kind::Timeout, &format!("no answer within {} ms", outgoing.timeout.as_millis()))
+        }
+        ureq::Error::Io(error) => match error.kind() {
+            ConnectionRefused | HostUnreachable | NetworkUnreachable => unsent("could not connect"),
+            InvalidData => Error::new(Kind::Network, format!("TLS failed: {error}")),
+            _ => unknown(Kind::Network, "the connection broke before the answer was complete"),
+        },
+        other => unknown(Kind::Network, &other.to_string()),
+    }
+}
+
+/// Remembers addresses for a while. Left to itself, the client starts a thread and asks the name
+/// server before every request, even on a connection that is open.
+#[derive(Debug, Default)]
+struct Addresses(Mutex<HashMap<String, (Instant, ResolvedSocketAddrs)>>);
+
+impl Resolver for Addresses {
+    fn resolve(
+        &self,
+        uri: &Uri,
+        config: &ureq::config::Config,
+        timeout: NextTimeout,
+    ) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        if let (Some(Ok(address)), Some(port)) =
+            (uri.host().map(str::parse::<IpAddr>), uri.port_u16())
+        {
+            let mut addresses = self.empty();
+            addresses.push(SocketAddr::new(address, port));
+            return Ok(addresses);
+        }
+        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let origin = super::url::origin(uri);
+        if let Some((since, addresses)) = known().get(&origin)
+            && since.elapsed() < ADDRESS_LIFETIME
+        {
+            return Ok(addresses.clone());
+        }
+        let addresses = DefaultResolver::default().resolve(uri, config, timeout);
+        let addresses = addresses.map_err(|_| ureq::Error::HostNotFound)?;
+        known().insert(origin, (Instant::now(), addresses.clone()));
+        Ok(addresses)
+    }
+}

@@ -1,0 +1,131 @@
+//! Fills a [`Request`] in, to give the bytes that go out.
+
+use std::time::Duration;
+
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
+
+use super::{Body, Method, Outgoing, Request, url};
+use crate::error::{Error, Kind, Result, excerpt};
+use crate::json;
+use crate::scope::Scope;
+use crate::secrets::{Destination, Secrets};
+use crate::template::Filler;
+use crate::text::Text;
+use crate::value::{self, Value};
+
+/// `optional` is set for an op, whose absent inputs leave their entries out.
+pub(super) fn prepare(
+    request: &Request,
+    scope: &Scope,
+    secrets: &Secrets,
+    optional: bool,
+) -> Result<Outgoing> {
+    let named = request.secrets();
+    // Which secrets are foreign depends on the host, and data may give the host.
+    let unknown = Destination { secrets, named: &named, host: None };
+    let filler = Filler { scope, destination: Some(&unknown), optional };
+    let mut address = fill_address(request, filler)?;
+    let host = url::host(&parse(&address, secrets)?);
+    let destination = Destination { host: Some(&host), ..unknown };
+    let filler = Filler { destination: Some(&destination), ..filler };
+    if destination.mask_foreign(&address.as_str().into()).is_some() {
+        address = fill_address(request, filler)?;
+    }
+
+    let mut query = fill_pairs(&request.query, filler)?;
+    if let Some(parameters) = &request.query_from {
+        query.extend(spread(&filler.data(parameters)?));
+    }
+    if !query.is_empty() {
+        address.truncate(address.find('#').unwrap_or(address.len()));
+        if !address.ends_with(['?', '&']) {
+            address.push(if address.contains('?') { '&' } else { '?' });
+        }
+        address += &url::encode_pairs(&query);
+    }
+
+    let mut headers = fill_headers(&request.headers, filler)?;
+    let body = request.body.as_ref().map(|body| fill_body(body, filler)).transpose()?;
+    if let Some((content_type, _)) = &body {
+        headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
+    }
+    let outgoing = Outgoing {
+        method: request.method.name().to_owned(),
+        uri: parse(&address, secrets)?,
+        headers,
+        body: body.map(|(_, text)| text.into_bytes()),
+        timeout: Duration::from_millis(request.timeout_ms),
+        repeatable: request.idempotent || !matches!(request.method, Method::Post | Method::Patch),
+        holds_secret: !named.is_empty(),
+    };
+    check_host(request, &outgoing.uri)?;
+    secrets.note_home(&named, &host);
+    Ok(outgoing)
+}
+
+pub(super) fn check_host(request: &Request, uri: &Uri) -> Result<()> {
+    let host = url::host(uri);
+    let listed = request.hosts.iter().any(|pattern| url::host_matches(pattern, &host));
+    if request.hosts.is_empty() || (listed && uri.scheme_str() == Some("https")) {
+        return Ok(());
+    }
+    let message =
+        format!("the request may go only to https://{}", request.hosts.join(", https://"));
+    Err(Error::new(Kind::Permission, message))
+}
+
+fn fill_address(request: &Request, filler: Filler<'_>) -> Result<String> {
+    let mut start = String::new();
+    if let Some(origin) = &request.origin {
+        start = url::parse(&filler.string(origin)?).as_ref().map(url::origin).ok_or_else(|| {
+            let name = origin.secrets().next().unwrap_or("the origin");
+            Error::new(Kind::Setup, format!("{name} must be a URL that starts with https://"))
+        })?;
+    }
+    url::fill(start, &request.url, filler)
+}
+
+fn parse(address: &str, secrets: &Secrets) -> Result<Uri> {
+    url::parse(address).ok_or_else(|| {
+        let shown = excerpt(&secrets.masker.text(address), 200);
+        Error::new(Kind::Input, format!("`{shown}` is not an http or https URL"))
+    })
+}
+
+fn fill_pairs(pairs: &[(String, Text)], filler: Filler<'_>) -> Result<Vec<(String, String)>> {
+    let mut filled = Vec::with_capacity(pairs.len());
+    for (name, text) in pairs {
+        filled.extend(filler.entry(text)?.map(|value| (name.clone(), value)));
+    }
+    Ok(filled)
+}
+
+fn spread(parameters: &Value) -> impl Iterator<Item = (String, String)> {
+    parameters.as_object().into_iter().flatten().flat_map(|(name, given)| {
+        let values = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
+        values.iter().map(|value| (name.clone(), value::to_text(value).into_owned()))
+    })
+}
+
+fn fill_headers(headers: &[(String, Text)], filler: Filler<'_>) -> Result<HeaderMap> {
+    let mut filled = HeaderMap::with_capacity(headers.len() + 4);
+    for (name, value) in fill_pairs(headers, filler)? {
+        let refuse = |why| Error::new(Kind::Input, format!("the header `{name}` {why}"));
+        filled.append(
+            HeaderName::try_from(&name)
+                .map_err(|_| refuse("has a name that HTTP does not allow"))?,
+            HeaderValue::try_from(value).map_err(|_| refuse("holds a line break or the like"))?,
+        );
+    }
+    Ok(filled)
+}
+
+fn fill_body(body: &Body, filler: Filler<'_>) -> Result<(&'static str, String)> {
+    Ok(match body {
+        Body::Json(template) => ("application/json", json::compact(&filler.value(template)?)),
+        Body::Form(fields) => {
+            ("application/x-www-form-urlencoded", url::encode_pairs(&fill_pairs(fields, filler)?))
+        }
+        Body::Raw(text) => ("text/plain; charset=utf-8", filler.string(text)?),
+    })
+}

@@ -1,0 +1,213 @@
+//! The description of a request. An `http_request` tool and a component's op are both one.
+
+use super::{Retry, Rule};
+use crate::expr::Expr;
+use crate::template::Template;
+use crate::text::Text;
+
+/// How long a call may take, unless it says otherwise.
+const DEFAULT_TIMEOUT_MS: u64 = 30_000;
+
+/// A request whose spans are filled each time that it is sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// The method.
+    pub method: Method,
+    /// The URL, or the part after `origin`. Data in it is percent-encoded.
+    pub url: Text,
+    /// A URL that gives the scheme and the host.
+    pub origin: Option<Text>,
+    /// The hosts that it may go to, such as `*.supabase.co`. Without any, there is no limit.
+    pub hosts: Vec<String>,
+    /// Headers.
+    pub headers: Vec<(String, Text)>,
+    /// Query parameters.
+    pub query: Vec<(String, Text)>,
+    /// An object of further parameters, in which a list repeats its name.
+    pub query_from: Option<Expr>,
+    /// The body.
+    pub body: Option<Body>,
+    /// How the answer is read.
+    pub mode: Mode,
+    /// The ways in which a 2xx answer says that it failed.
+    pub rules: Vec<Rule>,
+    /// At most this many attempts a second go to the host.
+    pub pace: Option<f64>,
+    /// How a failure is tried again, where that is safe.
+    pub retry: Option<Retry>,
+    /// How long one attempt may take.
+    pub timeout_ms: u64,
+    /// Sending it twice does no more than sending it once.
+    pub idempotent: bool,
+    /// The schema of an op's `input`.
+    pub input: Option<Template>,
+    /// What an op gives, computed from `input` and `response`.
+    pub result: Option<Expr>,
+}
+
+/// An HTTP method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Method {
+    Get,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+/// A request's body.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    /// Compact JSON.
+    Json(Template),
+    /// Form fields.
+    Form(Vec<(String, Text)>),
+    /// Text, which is `text/plain` unless a header says otherwise.
+    Raw(Text),
+}
+
+/// How an answer's body becomes a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Parsed; an empty body is `null`.
+    Json,
+    /// As a string.
+    Text,
+    /// As a Base64 string.
+    Bytes,
+}
+
+impl Method {
+    /// The name on the wire.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Get => "GET",
+            Self::Post => "POST",
+            Self::Put => "PUT",
+            Self::Patch => "PATCH",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+impl Request {
+    /// A request without headers or a body, which is sent once and whose answer is JSON.
+    pub fn new(method: Method, url: impl Into<Text>) -> Self {
+        Self {
+            method,
+            url: url.into(),
+            origin: None,
+            hosts: Vec::new(),
+            headers: Vec::new(),
+            query: Vec::new(),
+            query_from: None,
+            body: None,
+            mode: Mode::Json,
+            rules: Vec::new(),
+            pace: None,
+            retry: None,
+            timeout_ms: DEFAULT_TIMEOUT_MS,
+            idempotent: false,
+            input: None,
+            result: None,
+        }
+    }
+
+    /// Takes the scheme and the host from this URL.
+    pub fn origin(&mut self, url: impl Into<Text>) {
+        self.origin = Some(url.into());
+    }
+
+    /// Adds a host to the only ones that the request may go to.
+    pub fn allow_host(&mut self, pattern: &str) {
+        self.hosts.push(pattern.to_owned());
+    }
+
+    /// Adds a header.
+    pub fn header(&mut self, name: &str, value: impl Into<Text>) {
+        self.headers.push((name.to_owned(), value.into()));
+    }
+
+    /// Adds a query parameter.
+    pub fn query(&mut self, name: &str, value: impl Into<Text>) {
+        self.query.push((name.to_owned(), value.into()));
+    }
+
+    /// Adds each field of an object as a query parameter.
+    pub fn query_from(&mut self, parameters: Expr) {
+        self.query_from = Some(parameters);
+    }
+
+    /// Sends JSON.
+    pub fn json(&mut self, body: impl Into<Template>) {
+        self.body = Some(Body::Json(body.into()));
+    }
+
+    /// Adds a field to a form body.
+    pub fn form(&mut self, name: &str, value: impl Into<Text>) {
+        let field = (name.to_owned(), value.into());
+        match &mut self.body {
+            Some(Body::Form(fields)) => fields.push(field),
+            other => *other = Some(Body::Form(vec![field])),
+        }
+    }
+
+    /// Sends text.
+    pub fn raw(&mut self, body: impl Into<Text>) {
+        self.body = Some(Body::Raw(body.into()));
+    }
+
+    /// Sets how the answer is read.
+    pub fn read_as(&mut self, mode: Mode) {
+        self.mode = mode;
+    }
+
+    /// Adds a way in which a 2xx answer says that it failed. The first that fires decides.
+    pub fn fail_when(&mut self, rule: Rule) {
+        self.rules.push(rule);
+    }
+
+    /// Makes at most this many attempts a second to the host.
+    pub fn pace(&mut self, per_second: f64) {
+        self.pace = Some(per_second);
+    }
+
+    /// Tries a failure again, where that is safe.
+    pub fn retry(&mut self, retry: Retry) {
+        self.retry = Some(retry);
+    }
+
+    /// Sets how long one attempt may take.
+    pub fn timeout_ms(&mut self, limit: u64) {
+        self.timeout_ms = limit;
+    }
+
+    /// Allows a POST or a PATCH to be repeated when it is not known whether it took effect.
+    pub fn idempotent(&mut self, safe_twice: bool) {
+        self.idempotent = safe_twice;
+    }
+
+    /// Holds an op's `input` against this schema.
+    pub fn input(&mut self, schema: Template) {
+        self.input = Some(schema);
+    }
+
+    /// Computes what an op gives from `input` and `response`.
+    pub fn result(&mut self, result: Expr) {
+        self.result = Some(result);
+    }
+
+    /// The names of the secrets that it sends.
+    pub fn secrets(&self) -> Vec<&str> {
+        let mut texts: Vec<&Text> = self.origin.iter().chain([&self.url]).collect();
+        texts.extend(self.query.iter().chain(&self.headers).map(|(_, text)| text));
+        match &self.body {
+            Some(Body::Json(json)) => texts.extend(json.texts()),
+            Some(Body::Form(fields)) => texts.extend(fields.iter().map(|(_, text)| text)),
+            Some(Body::Raw(text)) => texts.push(text),
+            None => {}
+        }
+        texts.into_iter().flat_map(Text::secrets).collect()
+    }
+}

@@ -1,0 +1,43 @@
+//! What a workflow needs in order to run: values, expressions, HTTP, secrets and a clock.
+//!
+//! lockstep's engine links this crate, and each export holds a copy of the modules that it uses.
+
+pub mod cli;
+pub mod clock;
+pub mod env;
+pub mod error;
+pub mod expr;
+pub mod foreach;
+pub mod http;
+pub mod json;
+pub mod mask;
+pub mod model;
+pub mod outcome;
+pub mod path;
+pub mod run;
+pub mod schema;
+pub mod scope;
+mod secrets;
+pub mod sources;
+mod steps;
+pub mod template;
+pub mod text;
+pub mod value;
+pub mod vars;
+
+/// Everything that workflow code names.
+pub mod prelude {
+    pub use crate::error::{Error, Flow, Halt, Kind, Result};
+    pub use crate::expr::Expr;
+    pub use crate::foreach::{Foreach, OnError};
+    pub use crate::http::{Body, Method, Mode, Request, Retry, Rule};
+    pub use crate::model::{Ask, Model, Provider};
+    pub use crate::path::extract;
+    pub use crate::run::{Run, Workflow};
+    pub use crate::scope::Scope;
+    pub use crate::template::{Template, number, slack};
+    pub use crate::text::Text;
+    pub use crate::value::Value;
+    pub use crate::vars::{Var, VarType};
+    pub use crate::{expr, list, object, text};
+}

@@ -1,0 +1,176 @@
+//! Finds secrets in text, in the spellings that they travel in, and puts `${NAME}` in their place.
+
+use std::borrow::Cow;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::http::url;
+use crate::json;
+use crate::value::{self, Value};
+
+/// A shorter spelling counts only as a whole word, or it would be found all over ordinary text.
+const DISTINCT_LENGTH: usize = 6;
+
+/// Masks a fixed set of secrets.
+#[derive(Clone, Default)]
+pub struct Masker {
+    finder: Option<AhoCorasick>,
+    /// The secret that each of the finder's patterns spells.
+    names: Vec<String>,
+}
+
+impl Masker {
+    /// A masker for these names and values.
+    pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let (names, patterns): (Vec<_>, Vec<_>) = (secrets.into_iter())
+            .flat_map(|(name, secret)| spellings(secret).into_iter().map(|s| (name.to_owned(), s)))
+            .unzip();
+        let mut builder = AhoCorasick::builder();
+        builder.match_kind(MatchKind::LeftmostLongest);
+        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
+        Self { finder: builder.build(&patterns).ok().filter(|_| !names.is_empty()), names }
+    }
+
+    /// `text` with every secret masked.
+    pub fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.text_where(text, &|_| true)
+    }
+
+    /// `data` with every secret masked, in keys too.
+    pub fn value(&self, data: &Value) -> Value {
+        self.value_where(data, &|_| true).unwrap_or_else(|| data.clone())
+    }
+
+    /// The place and the name of each secret in `bytes`.
+    pub fn find<'a>(
+        &'a self,
+        bytes: &'a [u8],
+    ) -> impl Iterator<Item = (std::ops::Range<usize>, &'a str)> {
+        let in_word = |at: Option<usize>| {
+            at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_alphanumeric)
+        };
+        (self.finder.iter().flat_map(move |finder| finder.find_iter(bytes)))
+            .filter(move |found| {
+                found.len() >= DISTINCT_LENGTH
+                    || !(in_word(found.start().checked_sub(1)) || in_word(Some(found.end())))
+            })
+            .map(|found| (found.range(), self.names[found.pattern()].as_str()))
+    }
+
+    fn text_where<'t>(&self, text: &'t str, masks: &dyn Fn(&str) -> bool) -> Cow<'t, str> {
+        let (mut masked, mut copied) = (String::new(), 0);
+        for (place, name) in self.find(text.as_bytes()).filter(|(_, name)| masks(name)) {
+            masked.extend([&text[copied..place.start], "${", name, "}"]);
+            copied = place.end;
+        }
+        if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(masked + &text[copied..]) }
+    }
+
+    /// `data` with the secrets that `masks` picks masked, if it holds any.
+    pub(crate) fn value_where(&self, data: &Value, masks: &dyn Fn(&str) -> bool) -> Option<Value> {
+        self.finder.as_ref()?;
+        match data {
+            Value::String(_) | Value::Number(_) => {
+                let text = value::to_text(data);
+                let masked = self.text_where(&text, masks);
+                // `1.5` does not hold the secret `5`.
+                let whole = || masked.starts_with('$') && masked.ends_with('}');
+                (masked != text && (data.is_string() || whole())).then(|| masked.as_ref().into())
+            }
+            Value::Array(items) => {
+                let masked: Vec<_> = items.iter().map(|at| self.value_where(at, masks)).collect();
+                masked.iter().any(Option::is_some).then(|| {
+                    let both = masked.into_iter().zip(items);
+                    Value::array(both.map(|(new, old)| new.unwrap_or(old.clone())).collect())
+                })
+            }
+            Value::Object(fields) => {
+                let mask = |(key, at)| (self.text_where(key, masks), self.value_where(at, masks));
+                let masked: Vec<_> = fields.iter().map(|(key, at)| mask((key, at))).collect();
+                let changed = |(key, at): &(Cow<str>, Option<Value>)| {
+                    matches!(key, Cow::Owned(_)) || at.is_some()
+                };
+                masked.iter().any(changed).then(|| {
+                    let both = masked.into_iter().zip(fields.values());
+                    value::object(both.map(|((key, new), old)| (key, new.unwrap_or(old.clone()))))
+                })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether a variable, header or parameter with this name is likely to hold a credential.
+pub fn suggests_credential(name: &str) -> bool {
+    const WORDS: [&str; 10] = [
+        "auth",
+        "cookie",
+        "credential",
+        "key",
+        "pass",
+        "private",
+        "pwd",
+        "secret",
+        "session",
+        "token",
+    ];
+    let name = name.to_ascii_lowercase();
+    WORDS.iter().any(|word| name.contains(word))
+}
+
+fn spellings(secret: &str) -> Vec<String> {
+    let mut plain = vec![secret];
+    if let Some((_, after_scheme)) = secret.split_once("://") {
+        // A URL is used without its last slash, and servers echo its path alone.
+        let path = after_scheme.find('/').map(|start| &after_scheme[start..]);
+        plain = vec![secret.trim_end_matches('/')];
+        plain.extend(path.filter(|path| path.len() > 16));
+    }
+    let mut all = Vec::new();
+    for secret in plain {
+        let quoted = json::compact(&secret.into());
+        let in_json = &quoted[1..quoted.len() - 1];
+        let ascii_only = in_json.encode_utf16().map(|unit| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        });
+        all.extend([secret.to_owned(), in_json.to_owned(), in_json.replace('/', "\\/")]);
+        all.push(ascii_only.collect());
+        let everything = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
+        let but_slashes = url::encode(secret).replace("%2F", "/");
+        for encoded in [url::encode(secret), url::encode_form(secret), everything, but_slashes] {
+            all.extend([lower_case_escapes(&encoded), encoded]);
+        }
+    }
+    for encoded in base64_spellings(secret) {
+        all.extend([encoded.replace('+', "-").replace('/', "_"), url::encode(&encoded), encoded]);
+    }
+    all.retain(|spelling| !spelling.is_empty());
+    all.sort();
+    all.dedup();
+    all
+}
+
+/// Inside longer Base64, such as a Basic header, a secret may start at any of three offsets. For
+/// each, these are the characters that depend on the secret alone.
+fn base64_spellings(secret: &str) -> Vec<String> {
+    let mut all = vec![STANDARD.encode(secret)];
+    for offset in 0..3 {
+        let bytes = [&[0; 2][..offset], secret.as_bytes()].concat();
+        let own = (offset * 4).div_ceil(3)..bytes.len() * 4 / 3;
+        let encoded = STANDARD_NO_PAD.encode(bytes);
+        all.extend(encoded.get(own).filter(|own| own.len() >= DISTINCT_LENGTH).map(str::to_owned));
+    }
+    all
+}
+
+fn lower_case_escapes(encoded: &str) -> String {
+    let mut lowered = encoded.to_owned();
+    for (at, _) in encoded.match_indices('%') {
+        lowered[at..at + 3].make_ascii_lowercase();
+    }
+    lowered
+}

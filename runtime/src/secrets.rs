@@ -1,0 +1,76 @@
+//! A run's secrets, and the hosts that each may go to.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use crate::env::Env;
+use crate::error::{Error, Kind, Result};
+use crate::mask::{Masker, suggests_credential};
+use crate::value::Value;
+
+pub(crate) struct Secrets {
+    values: Vec<(String, String)>,
+    pub(crate) masker: Masker,
+    /// Each secret's name, with a host that a tool naming it has called.
+    homes: Mutex<BTreeSet<(String, String)>>,
+}
+
+/// One request's view of the secrets.
+pub(crate) struct Destination<'a> {
+    pub(crate) secrets: &'a Secrets,
+    /// The secrets that the request's tool names.
+    pub(crate) named: &'a [&'a str],
+    /// Unknown while the URL itself is first filled.
+    pub(crate) host: Option<&'a str>,
+}
+
+impl Secrets {
+    /// Reads `names` from `env`, and lists those that it lacks.
+    pub(crate) fn read<'a>(names: &'a [String], env: &Env) -> (Self, Vec<&'a str>) {
+        let (mut values, mut missing) = (Vec::new(), Vec::new());
+        for name in names {
+            // A secret read from a file often ends in a line break that is no part of it.
+            match env.get(name).map(|value| value.trim_end_matches(['\r', '\n'])) {
+                Some(value) => values.push((name.clone(), value.to_owned())),
+                None => missing.push(name.as_str()),
+            }
+        }
+        let masker = Masker::new(values.iter().map(|(name, value)| (&**name, &**value)));
+        (Self { values, masker, homes: Mutex::default() }, missing)
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<&str> {
+        let found = self.values.iter().find(|(known, _)| known == name);
+        found.map(|(_, value)| value.as_str()).ok_or_else(|| {
+            Error::new(Kind::Setup, format!("${{{name}}} is not among the workflow's secrets"))
+        })
+    }
+
+    pub(crate) fn note_home(&self, names: &[&str], host: &str) {
+        let mut homes = self.homes.lock().unwrap_or_else(PoisonError::into_inner);
+        homes.extend(names.iter().map(|name| ((*name).to_owned(), host.to_owned())));
+    }
+
+    /// A value such as `eu` in `${REGION}` is a setting. Masking it in data would corrupt the data.
+    fn is_setting(&self, name: &str) -> bool {
+        let short_word = |value: &str| value.len() < 8 && value.chars().all(char::is_alphanumeric);
+        !suggests_credential(name) && self.get(name).is_ok_and(short_word)
+    }
+}
+
+impl Destination<'_> {
+    pub(crate) fn secret(&self, name: &str) -> Result<String> {
+        self.secrets.get(name).map(str::to_owned)
+    }
+
+    /// `data` without the secrets that belong to other hosts, if it holds any: a service may echo
+    /// its key, and a later step may pass that answer on.
+    pub(crate) fn mask_foreign(&self, data: &Value) -> Option<Value> {
+        let host = self.host?;
+        self.secrets.masker.value_where(data, &|name| {
+            let homes = self.secrets.homes.lock().unwrap_or_else(PoisonError::into_inner);
+            let at_home = homes.contains(&(name.to_owned(), host.to_owned()));
+            !(self.named.contains(&name) || at_home || self.secrets.is_setting(name))
+        })
+    }
+}
