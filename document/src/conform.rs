@@ -1,0 +1,287 @@
+//! Holds a YAML tree against a derived JSON Schema, and gives JSON that fits it whatever was wrong.
+
+use serde_json::{Map, Value, json};
+
+use crate::parse::{Node, Shape};
+use crate::{Json, Path, Problem, Problems, Segment, closest, suggest};
+
+pub(crate) fn conform(node: &Node, schema: &Value, problems: &mut Problems) -> Value {
+    let mut conformer = Conformer { root: schema, problems };
+    let fitted = conformer.fit(node, schema, &Path::root());
+    fitted.unwrap_or_else(|| conformer.stand_in(schema))
+}
+
+struct Conformer<'a> {
+    root: &'a Value,
+    problems: &'a mut Problems,
+}
+
+/// One of the forms that a schema allows.
+#[derive(Clone, Copy)]
+struct Form<'a> {
+    /// A JSON type; empty for a free-form value.
+    kind: &'a str,
+    schema: &'a Value,
+}
+
+impl<'a> Form<'a> {
+    fn choices(self) -> Vec<&'a str> {
+        let listed = self.schema["enum"].as_array().into_iter().flatten();
+        listed.chain(self.schema.get("const")).filter_map(Value::as_str).collect()
+    }
+
+    fn properties(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        let properties = self.schema["properties"].as_object().into_iter().flatten();
+        properties.map(|(name, property)| (name.as_str(), property))
+    }
+
+    fn required(self) -> impl Iterator<Item = &'a str> {
+        self.schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// The property and the value that tell this form from its alternatives.
+    fn tag(self) -> Option<(&'a str, &'a str)> {
+        self.properties().find_map(|(name, property)| Some((name, property["const"].as_str()?)))
+    }
+}
+
+impl<'a> Conformer<'a> {
+    fn forms(&self, schema: &'a Value) -> Vec<Form<'a>> {
+        if let Some(target) = schema["$ref"].as_str().and_then(|at| self.root.pointer(&at[1..])) {
+            return self.forms(target);
+        }
+        // `allOf` appears only around a single reference that has a description.
+        if let Some(all) = ["anyOf", "oneOf", "allOf"].iter().find_map(|k| schema[k].as_array()) {
+            return all.iter().flat_map(|alternative| self.forms(alternative)).collect();
+        }
+        let kinds = match &schema["type"] {
+            Value::Array(kinds) => kinds.iter().filter_map(Value::as_str).collect(),
+            kind => vec![kind.as_str().unwrap_or_default()],
+        };
+        kinds.into_iter().filter(|kind| *kind != "null").map(|kind| Form { kind, schema }).collect()
+    }
+
+    fn fit(&mut self, node: &Node, schema: &'a Value, path: &Path) -> Option<Value> {
+        let forms = self.forms(schema);
+        let of_kind = |kind: &'static str| forms.iter().copied().filter(move |f| f.kind == kind);
+        if of_kind("").next().is_some() {
+            return Some(node.to_json().to_string().into());
+        }
+        let objects: Vec<Form> = of_kind("object").collect();
+        let json = matches!(node.shape, Shape::Scalar { .. }).then(|| node.to_json());
+        // A choice that editors also take as a number, such as a version, is text here.
+        let numeric =
+            of_kind("number").chain(of_kind("integer")).find(|form| form.choices().is_empty());
+        match (&node.shape, json, numeric, of_kind("array").next()) {
+            (Shape::Map(entries), ..) if !objects.is_empty() => {
+                let form = self.pick(entries, &objects, path)?;
+                return Some(self.fit_object(entries, form, path));
+            }
+            (Shape::List(items), _, _, Some(form)) => {
+                return Some(self.fit_list(items, form, path));
+            }
+            (_, Some(Json::Null), ..) if objects.len() == 1 => {
+                return Some(self.fit_object(&[], objects[0], path));
+            }
+            (_, Some(Json::Null), ..) | (_, None, ..) => {}
+            (_, Some(Json::Bool(flag)), ..) if of_kind("boolean").next().is_some() => {
+                return Some(flag.into());
+            }
+            (_, Some(number @ Json::Number(_)), Some(form), _) => {
+                return self.fit_number(number.as_f64()?, form, path);
+            }
+            _ if of_kind("string").next().is_some() => {
+                return self.fit_text(node.text(), &of_kind("string").collect::<Vec<_>>(), path);
+            }
+            _ => {}
+        }
+        let mut wanted: Vec<&str> = forms.iter().map(|form| describe_kind(form.kind)).collect();
+        wanted.dedup();
+        let (name, wanted) = (subject(path), wanted.join(" or "));
+        self.problems.add(path, format!("{name} must be {wanted}, not {}", describe(node)));
+        None
+    }
+
+    /// The form that a mapping is meant as: by its tag, or else by the keys that it shares.
+    fn pick(
+        &mut self,
+        entries: &[(Node, Node)],
+        forms: &[Form<'a>],
+        path: &Path,
+    ) -> Option<Form<'a>> {
+        let value_of = |name| entries.iter().find(|(key, _)| key.text() == name).map(|(_, v)| v);
+        let tags: Vec<_> = forms.iter().filter_map(|form| form.tag()).collect();
+        if let Some((name, given)) =
+            tags.first().and_then(|(name, _)| Some((name, value_of(*name)?)))
+        {
+            let tagged = forms.iter().find(|form| form.tag() == Some((name, given.text())));
+            if tagged.is_none() {
+                let choices: Vec<&str> = tags.iter().map(|(_, choice)| *choice).collect();
+                self.refuse_choice(given.text(), &choices, &path.key(name));
+            }
+            return tagged.copied();
+        }
+        let shared = |form: &&Form<'a>| {
+            let is_like = |key: &Node, name| closest(key.text(), [name]).is_some();
+            let known = |key: &Node| match form.properties().any(|(name, _)| name == key.text()) {
+                true => 2,
+                false => usize::from(form.properties().any(|(name, _)| is_like(key, name))),
+            };
+            entries.iter().map(|(key, _)| known(key)).sum::<usize>()
+        };
+        forms.iter().rev().max_by_key(shared).copied()
+    }
+
+    fn fit_object(&mut self, entries: &[(Node, Node)], form: Form<'a>, path: &Path) -> Value {
+        let given = |name: &str| entries.iter().any(|(key, _)| key.text() == name);
+        let mut fitted = Map::new();
+        let mut meant = Vec::new();
+        for (key, value) in entries {
+            let (name, at) = (key.text(), path.key(key.text()));
+            let others =
+                Some(&form.schema["additionalProperties"]).filter(|other| **other != false);
+            let declared = form.schema["properties"].get(name);
+            let Some(schema) = declared.or(others) else {
+                let known = || form.properties().map(|(name, _)| name).filter(|name| !given(name));
+                meant.extend(closest(name, known()));
+                let problem = Problem::new(&at, format!("unknown key `{name}`"));
+                self.problems.push(problem.on_key().help(suggest(name, known())));
+                continue;
+            };
+            let optional = declared.is_some() && !form.required().any(|required| required == name);
+            let free_form = self.forms(schema).iter().any(|form| form.kind.is_empty());
+            if optional && value.is_null() && !free_form {
+                continue;
+            }
+            match self.fit(value, schema, &at) {
+                Some(value) => _ = fitted.insert(name.to_owned(), value),
+                None if optional => {}
+                None => _ = fitted.insert(name.to_owned(), self.stand_in(schema)),
+            }
+        }
+        for name in form.required().filter(|name| !given(name)) {
+            let schema = &form.schema["properties"][name];
+            self.problems.distrust(&path.key(name));
+            if !meant.contains(&name) {
+                let help = schema["const"].as_str().map(|tag| format!("add `{name}: {tag}`"));
+                let problem = Problem::new(&path.key(name), format!("`{name}` is missing"));
+                let help =
+                    help.or(schema["description"].as_str().map(|about| format!("{name}: {about}")));
+                self.problems.push_trusted(problem.on_key().help(help));
+            }
+            fitted.insert(name.to_owned(), self.stand_in(schema));
+        }
+        self.check_count(entries.len(), &form.schema["minProperties"], path);
+        Value::Object(fitted)
+    }
+
+    fn fit_list(&mut self, items: &[Node], form: Form<'a>, path: &Path) -> Value {
+        self.check_count(items.len(), &form.schema["minItems"], path);
+        let schema = &form.schema["items"];
+        let fit = |(index, item)| {
+            self.fit(item, schema, &path.index(index)).unwrap_or_else(|| {
+                self.problems.distrust(&path.index(index));
+                self.stand_in(schema)
+            })
+        };
+        items.iter().enumerate().map(fit).collect()
+    }
+
+    fn fit_text(&mut self, text: &str, forms: &[Form<'a>], path: &Path) -> Option<Value> {
+        let open = forms.iter().find(|form| form.choices().is_empty());
+        let choices: Vec<&str> = forms.iter().flat_map(|form| form.choices()).collect();
+        if open.is_none() && !choices.contains(&text) {
+            self.refuse_choice(text, &choices, path);
+            return None;
+        }
+        let schema = open.map_or(&Value::Null, |form| form.schema);
+        self.check_count(text.len(), &schema["minLength"], path);
+        if let Some(most) =
+            schema["maxLength"].as_u64().filter(|most| text.chars().count() as u64 > *most)
+        {
+            self.problems
+                .add(path, format!("{} may have at most {most} characters", subject(path)));
+        }
+        Some(text.into())
+    }
+
+    fn fit_number(&mut self, number: f64, form: Form<'a>, path: &Path) -> Option<Value> {
+        let bound = |keyword: &str| form.schema[keyword].as_f64();
+        let whole = form.kind == "integer";
+        let (least, most) =
+            (bound("minimum"), bound("maximum").or(whole.then_some(u32::MAX.into())));
+        let rule = if whole && number.fract() != 0.0 {
+            "a whole number".to_owned()
+        } else if let Some(least) = least.filter(|least| number < *least) {
+            format!("at least {least}")
+        } else if let Some(most) = most.filter(|most| number > *most) {
+            format!("at most {most}")
+        } else if let Some(floor) = bound("exclusiveMinimum").filter(|floor| number <= *floor) {
+            format!("above {floor}")
+        } else {
+            return Some(if whole { json!(number as i64) } else { json!(number) });
+        };
+        self.problems.add(path, format!("{} must be {rule}", subject(path)));
+        None
+    }
+
+    fn check_count(&mut self, count: usize, least: &Value, path: &Path) {
+        if count == 0 && least.as_u64().is_some_and(|least| least > 0) {
+            self.problems.add(path, format!("{} may not be empty", subject(path)));
+        }
+    }
+
+    fn refuse_choice(&mut self, given: &str, choices: &[&str], path: &Path) {
+        let problem = Problem::new(path, format!("{} may not be `{given}`", subject(path)));
+        self.problems.push(problem.help(suggest(given, choices.iter().copied())));
+    }
+
+    /// The plainest value that fits `schema`.
+    fn stand_in(&self, schema: &'a Value) -> Value {
+        let Some(&form) = self.forms(schema).first() else { return Value::Null };
+        match form.kind {
+            "object" => {
+                let property = |name| (name, self.stand_in(&form.schema["properties"][name]));
+                form.required().map(property).collect()
+            }
+            "array" => json!([]),
+            "string" => json!(form.choices().first().unwrap_or(&"")),
+            "boolean" => json!(false),
+            "" => json!("null"),
+            _ => json!(1),
+        }
+    }
+}
+
+fn subject(path: &Path) -> String {
+    match path.segments() {
+        [.., Segment::Key(key)] => format!("`{key}`"),
+        [.., Segment::Key(key), Segment::Index(_)] => format!("an item of `{key}`"),
+        [] => "the file".to_owned(),
+        _ => "this item".to_owned(),
+    }
+}
+
+fn describe_kind(kind: &str) -> &'static str {
+    match kind {
+        "object" => "a mapping",
+        "array" => "a list",
+        "string" => "text",
+        "boolean" => "true or false",
+        "integer" => "a whole number",
+        _ => "a number",
+    }
+}
+
+fn describe(node: &Node) -> &'static str {
+    match &node.shape {
+        Shape::Map(_) => "a mapping",
+        Shape::List(_) => "a list",
+        Shape::Scalar { .. } => match node.to_json() {
+            Json::Null => "empty",
+            Json::Bool(_) => "a boolean",
+            Json::Number(_) => "a number",
+            _ => "text",
+        },
+    }
+}

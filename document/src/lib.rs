@@ -1,0 +1,140 @@
+//! YAML and JSON as people wrote them: exact values, source positions, and every problem at once.
+//!
+//! A [`Document`] is parsed once, with positions. [`Document::read`] holds it against the JSON
+//! Schema of a Rust type, so the checks that lockstep makes and those of an editor have one source.
+
+mod conform;
+mod edit;
+mod json;
+mod parse;
+mod path;
+mod problem;
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+pub use json::Json;
+pub use path::{Path, Segment};
+pub use problem::{Invalid, Located, Problem, Problems, closest, suggest};
+
+use parse::{Node, Shape};
+
+/// The largest file that is read.
+pub const MAX_MIB: u64 = 64;
+
+/// One parsed YAML file.
+pub struct Document {
+    name: String,
+    text: String,
+    root: Node,
+}
+
+impl Document {
+    /// Reads and parses a file.
+    pub fn open(file: &std::path::Path) -> Result<Self, Invalid> {
+        let name = file.display().to_string();
+        let unreadable = |why: String| Invalid::unreadable(&name, why);
+        if file.metadata().is_ok_and(|found| found.len() > MAX_MIB << 20) {
+            return Err(unreadable(format!("the file is larger than the limit of {MAX_MIB} MiB")));
+        }
+        let text = std::fs::read_to_string(file).map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => unreadable("the file is not UTF-8 text".to_owned()),
+            _ => unreadable(format!("the file cannot be read: {error}")),
+        })?;
+        Self::parse(&name, text)
+    }
+
+    /// Parses `text`, which messages call `name`.
+    pub fn parse(name: &str, text: String) -> Result<Self, Invalid> {
+        match parse::parse(&text) {
+            Ok(root) => Ok(Self { name: name.to_owned(), text, root }),
+            Err((message, span)) => {
+                Err(Invalid::new(name, text, vec![(Problem::new(&Path::root(), message), span)]))
+            }
+        }
+    }
+
+    /// The document as a `T`, which `check` then examines further. Where the shape is wrong,
+    /// `check` is given a stand-in and its findings there are dropped, so that one pass shows
+    /// every problem, and each once.
+    pub fn read<T: DeserializeOwned + JsonSchema, U>(
+        &self,
+        check: impl FnOnce(T, &mut Problems) -> U,
+    ) -> Result<U, Invalid> {
+        let mut problems = Problems::default();
+        let conformed = conform::conform(&self.root, &schema::<T>(), &mut problems);
+        problems.distrust_reported();
+        let checked = serde_json::from_value(conformed).map(|typed| check(typed, &mut problems));
+        match checked {
+            Ok(checked) if problems.is_empty() => return Ok(checked),
+            Err(error) if problems.is_empty() => problems.add(&Path::root(), error.to_string()),
+            _ => {}
+        }
+        Err(self.invalid(problems))
+    }
+
+    /// `problems`, each with its place in this document.
+    pub fn invalid(&self, problems: Problems) -> Invalid {
+        let place = |problem: Problem| {
+            let span = self.span(&problem.path, problem.on_key);
+            (problem, span)
+        };
+        Invalid::new(&self.name, self.text.clone(), problems.into_iter().map(place).collect())
+    }
+
+    /// What messages call this document.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The source.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The whole document as JSON.
+    pub fn to_json(&self) -> Json {
+        self.root.to_json()
+    }
+
+    /// The scalar at `path` as it was written: `1.10` and `+49` keep their spelling.
+    pub fn scalar(&self, path: &Path) -> Option<&str> {
+        let found = self.root.find(path);
+        match &found.value.shape {
+            Shape::Scalar { text, .. } if found.exact => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The line, from 1, on which the value at `path` starts.
+    pub fn line(&self, path: &Path) -> usize {
+        self.text[..self.span(path, true).start].matches('\n').count() + 1
+    }
+
+    /// Where to point for `path`. A list or a mapping is too large to underline, so its key is.
+    fn span(&self, path: &Path, on_key: bool) -> Range<usize> {
+        let found = self.root.find(path);
+        match (&found.value.shape, found.key) {
+            (Shape::Scalar { text, .. }, _) if !on_key && !text.is_empty() => &found.value.span,
+            (_, Some(key)) => &key.span,
+            (Shape::Map(entries), None) if !entries.is_empty() => &entries[0].0.span,
+            _ => &found.value.span,
+        }
+        .clone()
+    }
+}
+
+/// The JSON Schema of `T`, in the draft that YAML editors support best.
+pub fn schema<T: JsonSchema>() -> serde_json::Value {
+    let generator = schemars::generate::SchemaSettings::draft07().into_generator();
+    generator.into_root_schema_for::<T>().to_value()
+}
+
+/// `value` as a YAML document. A number that no 128-bit integer or float holds is rounded.
+pub fn to_yaml(value: &impl serde::Serialize) -> String {
+    serde_yaml::to_string(value)
+        .or_else(|_| serde_json::to_string_pretty(value))
+        .unwrap_or_default()
+}
