@@ -1,0 +1,135 @@
+//! Checks and lowers the schemas of answers and inputs.
+
+use document::{Json, Path, Problem, suggest};
+use runtime::prelude::Template;
+use runtime::schema::{Leniency, conform};
+
+use super::lower::{Lower, literal};
+use crate::spec::schema::{Kind, SchemaNode};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// Shown to a model, and so described in full.
+    Answer,
+    Input,
+}
+
+impl Lower<'_> {
+    pub(super) fn answer_schema(&mut self, root: &SchemaNode, at: &Path) -> Template {
+        self.root_schema(root, at, Purpose::Answer)
+    }
+
+    pub(super) fn input_schema(&mut self, root: &SchemaNode, at: &Path) -> Template {
+        self.root_schema(root, at, Purpose::Input)
+    }
+
+    fn root_schema(&mut self, root: &SchemaNode, at: &Path, purpose: Purpose) -> Template {
+        if root.kind != Kind::Object {
+            self.problems.add(&at.key("type"), "the outermost type must be object");
+        }
+        self.schema(root, at, purpose)
+    }
+
+    fn schema(&mut self, node: &SchemaNode, at: &Path, purpose: Purpose) -> Template {
+        self.check_keywords(node, at, purpose);
+        let about = |text: &Option<String>| {
+            text.as_deref().filter(|_| purpose == Purpose::Answer).map(Into::into)
+        };
+        let count = |count: Option<u32>| count.map(|count| f64::from(count).into());
+        let choices = node.choices.as_ref().map(|all| {
+            let choice =
+                |(index, choice)| self.scalar(choice, node.kind, &at.key("enum").index(index));
+            Template::List(all.iter().enumerate().map(choice).collect())
+        });
+        let properties = node.properties.iter().map(|(name, property)| {
+            let at = at.key("properties").key(name);
+            self.identifier_key(name, &at);
+            (name.clone(), self.schema(property, &at, purpose))
+        });
+        let properties = Template::Object(properties.collect());
+        let required =
+            Template::List(node.required.iter().map(|name| name.as_str().into()).collect());
+        let keywords: [(&str, Option<Template>); 15] = [
+            ("type", Some(node.kind.name().into())),
+            ("title", about(&node.title)),
+            ("description", about(&node.description)),
+            (
+                "default",
+                node.default.as_ref().map(|d| self.scalar(d, node.kind, &at.key("default"))),
+            ),
+            ("enum", choices),
+            ("minimum", node.minimum.map(Into::into)),
+            ("maximum", node.maximum.map(Into::into)),
+            ("minLength", count(node.min_length)),
+            ("maxLength", count(node.max_length)),
+            ("pattern", node.pattern.as_deref().map(Into::into)),
+            ("minItems", count(node.min_items)),
+            ("maxItems", count(node.max_items)),
+            ("properties", (!node.properties.is_empty()).then_some(properties)),
+            ("required", (!node.required.is_empty()).then_some(required)),
+            (
+                "items",
+                node.items.as_ref().map(|items| self.schema(items, &at.key("items"), purpose)),
+            ),
+        ];
+        let given =
+            keywords.into_iter().filter_map(|(keyword, value)| Some((keyword.into(), value?)));
+        let schema = Template::Object(given.collect());
+        if let Some(default) = node.default.as_ref().filter(|_| self.problems.is_empty()) {
+            let default = self.scalar(default, node.kind, &at.key("default"));
+            self.hold_against(&default, &schema, "the default", &at.key("default"));
+        }
+        schema
+    }
+
+    /// Reports every way in which a value without spans breaks `schema`.
+    pub(super) fn hold_against(
+        &mut self,
+        value: &Template,
+        schema: &Template,
+        name: &str,
+        at: &Path,
+    ) {
+        let (Ok(value), Ok(schema)) = (value.constant(), schema.constant()) else { return };
+        for problem in conform(&value, &schema, name, Leniency::Input).err().into_iter().flatten() {
+            self.problems.add(at, problem);
+        }
+    }
+
+    fn check_keywords(&mut self, node: &SchemaNode, at: &Path, purpose: Purpose) {
+        node.pattern.iter().for_each(|pattern| self.pattern(pattern, &at.key("pattern")));
+        for (index, name) in node.required.iter().enumerate() {
+            if !node.properties.contains_key(name) {
+                let problem = Problem::new(
+                    &at.key("required").index(index),
+                    format!("there is no property `{name}`"),
+                );
+                self.problems
+                    .push(problem.help(suggest(name, node.properties.keys().map(String::as_str))));
+            }
+        }
+        let lacks = match node.kind {
+            Kind::Object if node.properties.is_empty() => {
+                "an object in an answer needs `properties`"
+            }
+            Kind::Array if node.items.is_none() => "an array in an answer needs `items`",
+            _ => return,
+        };
+        if purpose == Purpose::Answer {
+            self.problems.add(at, lacks);
+        }
+    }
+
+    fn scalar(&mut self, given: &Json, kind: Kind, at: &Path) -> Template {
+        let given = if kind == Kind::String { self.as_text(given, at) } else { given.clone() };
+        let fits = match (kind, &given) {
+            (Kind::Integer, _) => given.as_f64().is_some_and(|number| number.fract() == 0.0),
+            (Kind::String, Json::String(_)) | (Kind::Number, Json::Number(_)) => true,
+            (kind, given) => kind == Kind::Boolean && matches!(given, Json::Bool(_)),
+        };
+        if !fits {
+            self.problems.add(at, format!("this must be a single value of type {}", kind.name()));
+        }
+        literal(&given)
+    }
+}

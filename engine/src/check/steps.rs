@@ -1,0 +1,206 @@
+//! Checks and lowers steps, in the order in which they run.
+
+use document::{Path, Problem, suggest};
+use runtime::error::excerpt;
+use runtime::prelude::{Ask, Foreach, Model, OnError, Provider, Template, Text};
+
+use super::lower::{Lower, identifier_problem};
+use super::names::Names;
+use super::request::retry;
+use super::tools::Tools;
+use crate::plan::{Action, Step};
+use crate::spec::step::{self as spec, Choice, OnFail, Policy, StopStatus};
+
+pub(super) struct Steps<'a> {
+    pub(super) lower: Lower<'a>,
+    pub(super) names: Names,
+    pub(super) tools: Tools,
+    pub(super) model: Option<Model>,
+    /// The system prompt of a step without instructions.
+    pub(super) system: String,
+    pub(super) uses_model: bool,
+}
+
+impl Steps<'_> {
+    pub(super) fn list(&mut self, steps: &[spec::Step], at: &Path) -> Vec<Step> {
+        let mut lowered: Vec<Step> = Vec::with_capacity(steps.len());
+        for (index, step) in steps.iter().enumerate() {
+            let (path, (name, title)) = (at.index(index), step.name_and_title());
+            if let Some(before) = lowered.last().filter(|before| before.action.always_stops()) {
+                let message = format!("`{name}` can never run: `{}` always stops", before.name);
+                self.lower.problems.add(&path.key("step"), message);
+            }
+            let action = self.action(step, name, &path);
+            lowered.push(Step {
+                name: name.to_owned(),
+                title: title.map(Into::into),
+                path,
+                action,
+            });
+        }
+        lowered
+    }
+
+    fn action(&mut self, step: &spec::Step, name: &str, at: &Path) -> Action {
+        let action = match step {
+            spec::Step::Branch(step) => return self.branch(&step.branch, name, at),
+            spec::Step::Foreach(step) => self.foreach(&step.foreach, name, &at.key("foreach")),
+            spec::Step::Model(step) => Action::Model(Box::new(self.ask(step, at))),
+            spec::Step::Tool(step) => {
+                Action::Tool(self.tools.call(&step.tool, name, at, &self.names, &mut self.lower))
+            }
+            spec::Step::Transform(step) => {
+                let field = |(field, source): (&String, &String)| {
+                    let at = at.key("set").key(field);
+                    self.lower.identifier_key(field, &at);
+                    (field.clone(), self.lower.expr(source, &at).into())
+                };
+                Action::Transform(Template::Object(step.set.iter().map(field).collect()))
+            }
+            spec::Step::Validate(step) => {
+                let stock = || format!("assertion failed: {}", excerpt(&step.assert, 120));
+                Action::Validate {
+                    assert: self.lower.expr(&step.assert, &at.key("assert")),
+                    message: self.text_or(step.message.as_deref(), &at.key("message"), stock),
+                    skips: step.on_fail == Some(OnFail::Skip),
+                }
+            }
+            spec::Step::Stop(step) => {
+                let (reason, at) = (step.stop.reason.as_deref(), at.key("stop").key("reason"));
+                Action::Stop {
+                    reason: self.text_or(reason, &at, || format!("stopped at step \"{name}\"")),
+                    skips: step.stop.status != Some(StopStatus::Completed),
+                }
+            }
+        };
+        self.declare(name, &at.key("step"));
+        action
+    }
+
+    fn text_or(&mut self, given: Option<&str>, at: &Path, stock: impl FnOnce() -> String) -> Text {
+        given.map_or_else(|| stock().as_str().into(), |source| self.lower.text(source, at))
+    }
+
+    /// Checks what has been read so far, and only then lets `name` be read.
+    fn declare(&mut self, name: &str, at: &Path) {
+        for read in std::mem::take(&mut self.lower.reads) {
+            self.names.problem(&read).into_iter().for_each(|found| self.lower.problems.push(found));
+        }
+        self.names.declare(name, at, self.lower.problems);
+    }
+
+    /// An arm cannot read its siblings, and the steps after the branch can read them all.
+    fn branch(&mut self, choice: &Choice, name: &str, step_at: &Path) -> Action {
+        let at = step_at.key("branch");
+        let decision = match choice {
+            Choice::If { condition, .. } => self.lower.expr(condition, &at.key("if")),
+            Choice::Switch { switch, .. } => self.lower.expr(switch, &at.key("switch")),
+        };
+        self.declare(name, &step_at.key("step"));
+        let (mark, mut of_arms) = (self.names.mark(), Vec::new());
+        let mut arm = |steps: &[spec::Step], at: Path| {
+            let arm = self.list(steps, &at);
+            of_arms.extend(self.names.hide_since(mark));
+            arm
+        };
+        let action = match choice {
+            Choice::If { then, otherwise, .. } => Action::If {
+                condition: decision,
+                then: arm(then, at.key("then")),
+                otherwise: arm(otherwise, at.key("else")),
+            },
+            Choice::Switch { cases, default, .. } => Action::Switch {
+                on: decision,
+                cases: (cases.iter())
+                    .map(|(case, steps)| (case.clone(), arm(&steps.0, at.key("cases").key(case))))
+                    .collect(),
+                default: arm(default, at.key("default")),
+            },
+        };
+        self.names.show(of_arms);
+        action
+    }
+
+    fn foreach(&mut self, given: &spec::Loop, name: &str, at: &Path) -> Action {
+        let mut each = Foreach::new(&given.item, self.lower.expr(&given.items, &at.key("items")));
+        if self.names.in_loop() {
+            let help = "make one flat list with a transform step, and loop over that";
+            self.lower.refuse(at, "a loop may not be inside another", help);
+            return Action::Foreach { each, body: Vec::new() };
+        }
+        each.concurrency = given.concurrency.unwrap_or(1);
+        each.keep.clone_from(&given.keep);
+        let policy = match &given.on_error {
+            Some(spec::OnError::Retry { retry: given }) => {
+                each.retry(retry(given.n, given.backoff, given.base_ms, given.max_delay_ms));
+                given.then
+            }
+            Some(spec::OnError::Policy(policy)) => Some(*policy),
+            None => None,
+        };
+        if policy == Some(Policy::Continue) {
+            each.on_error(OnError::Continue);
+        }
+        if let Some(problem) = identifier_problem(&given.item, &at.key("as")) {
+            self.lower.problems.push(problem);
+        }
+
+        let mark = self.names.mark();
+        self.names.enter_loop();
+        self.declare(&given.item, &at.key("as"));
+        let body = self.list(&given.steps, &at.key("steps"));
+        let mut own = self.names.hide_since(mark);
+        own.retain(|name| *name != given.item);
+        for (index, kept) in given.keep.iter().flatten().enumerate() {
+            if !own.contains(kept) {
+                let message = format!("`{kept}` is not a step of this loop");
+                let help = suggest(kept, own.iter().map(String::as_str));
+                self.lower
+                    .problems
+                    .push(Problem::new(&at.key("keep").index(index), message).help(help));
+            }
+        }
+        self.names.leave_loop(name, given.keep.clone().unwrap_or(own));
+        Action::Foreach { each, body }
+    }
+
+    fn ask(&mut self, step: &spec::Model, at: &Path) -> Ask {
+        if self.model.is_none() && !self.uses_model {
+            let (at, help) = (
+                Path::root().key("agent").key("model"),
+                "add `model: { provider: ollama, name: llama3.1 }`",
+            );
+            self.lower.refuse(&at, "a step asks a model, and the agent has none", help);
+        }
+        self.uses_model = true;
+        let model = self.model.clone().unwrap_or_else(|| Model::new(Provider::Ollama, "", ""));
+        if model.provider == Provider::Anthropic && step.temperature.is_some_and(|t| t > 1.0) {
+            self.lower
+                .problems
+                .add(&at.key("temperature"), "Anthropic takes a temperature of at most 1");
+        }
+        for (index, name) in step.context.iter().flatten().enumerate() {
+            let at = at.key("context").index(index);
+            if runtime::scope::RESERVED.contains(&name.as_str()) {
+                self.lower.refuse(
+                    &at,
+                    format!("`{name}` is not a step"),
+                    "put what the model needs of it in `query`",
+                );
+            } else if !self.names.sees(name) {
+                self.names.unseen(name, &at).into_iter().for_each(|p| self.lower.problems.push(p));
+            }
+        }
+        let mut ask = Ask::new(model, &step.action);
+        step.model.iter().for_each(|name| ask.model(name));
+        ask.system(step.instructions.as_ref().unwrap_or(&self.system));
+        ask.fields.clone_from(&step.inputs);
+        ask.query = step.query.as_ref().map(|query| self.lower.text(query, &at.key("query")));
+        ask.context.clone_from(&step.context);
+        ask.temperature = step.temperature;
+        let schema = step.output_schema.as_ref();
+        ask.output_schema =
+            schema.map(|root| self.lower.answer_schema(root, &at.key("output_schema")));
+        ask
+    }
+}

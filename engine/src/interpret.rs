@@ -1,0 +1,73 @@
+//! Runs a plan, by the same runtime calls that its export makes.
+
+use std::sync::Arc;
+
+use runtime::outcome::Outcome;
+use runtime::prelude::{Flow, Result, Run, Template, Value, extract};
+use runtime::run::Start;
+
+use crate::journal::Journal;
+use crate::plan::{Action, Call, Plan, Step, Tool};
+
+/// Runs `plan` once, and tells `journal` what each request was for.
+pub fn interpret(plan: &Plan, mut start: Start, journal: Option<Arc<Journal>>) -> Outcome {
+    if let Some(journal) = journal.clone() {
+        start.before_send = Some(Box::new(move |run, outgoing| journal.request(run, outgoing)));
+    }
+    let interpreter = Interpreter { plan, journal: journal.as_deref() };
+    plan.workflow.run(start, |run| interpreter.steps(run, &plan.steps))
+}
+
+struct Interpreter<'a> {
+    plan: &'a Plan,
+    journal: Option<&'a Journal>,
+}
+
+impl Interpreter<'_> {
+    fn steps(&self, run: &mut Run, steps: &[Step]) -> Flow {
+        steps.iter().try_for_each(|step| self.step(run, step))
+    }
+
+    fn step(&self, run: &mut Run, step: &Step) -> Flow {
+        let name = step.name.as_str();
+        match &step.action {
+            Action::Tool(tool) => run.step(name, |run| call(run, &self.plan.tools[*tool])),
+            Action::Model(ask) => run.step(name, |run| run.ask(ask)),
+            Action::Transform(fields) => run.transform(name, fields),
+            Action::Validate { assert, message, skips } => {
+                let check = if *skips { Run::skip_unless } else { Run::validate };
+                check(run, name, assert.clone(), message.clone())
+            }
+            Action::If { condition, then, otherwise } => {
+                let decide = if otherwise.is_empty() { Run::branch } else { Run::either };
+                let holds = decide(run, name, condition.clone())?;
+                self.steps(run, if holds { then } else { otherwise })
+            }
+            Action::Switch { on, cases, default } => {
+                let pick = if default.is_empty() { Run::switch } else { Run::switch_or_default };
+                let names = cases.iter().map(|(case, _)| case.as_str().into()).collect();
+                let spelled = pick(run, name, on.clone(), &Template::List(names))?;
+                let arm = cases.iter().find(|(case, _)| *case == spelled);
+                self.steps(run, arm.map_or(default, |(_, arm)| arm))
+            }
+            Action::Stop { reason, skips: true } => run.skip(name, reason.clone()),
+            Action::Stop { reason, skips: false } => run.complete(name, reason.clone()),
+            Action::Foreach { each, body } => run.foreach(name, each, |run| {
+                let ending = self.steps(run, body);
+                self.journal.inspect(|journal| journal.item_ended(run, each, &ending));
+                ending
+            }),
+        }
+    }
+}
+
+fn call(run: &mut Run, tool: &Tool) -> Result<Value> {
+    let response = match &tool.call {
+        Call::Http(request) => run.send(request)?,
+        Call::Op { request, input, .. } => run.send_with(request, input)?,
+    };
+    match &tool.extract {
+        Some(path) => extract(&response, path),
+        None => Ok(response),
+    }
+}

@@ -1,0 +1,23 @@
+//! Turns a spec into a checked [`Plan`], and interprets it.
+
+mod check;
+mod components;
+mod interpret;
+pub mod journal;
+pub mod plan;
+mod spec;
+
+use document::{Document, Invalid};
+
+pub use interpret::interpret;
+pub use plan::Plan;
+
+/// Checks a spec, and gives its plan or every problem in it.
+pub fn load(document: &Document) -> Result<Plan, Invalid> {
+    document.read(|spec, problems| check::check(spec, document, problems))
+}
+
+/// The JSON Schema of a spec, for editors.
+pub fn schema() -> serde_json::Value {
+    document::schema::<spec::Spec>()
+}

@@ -1,0 +1,183 @@
+//! A checked workflow. The interpreter and the exporter both start from here.
+
+use std::time::Duration;
+
+use document::Path;
+use runtime::prelude::{Ask, Expr, Foreach, Model, Request, Template, Text, Workflow};
+
+/// A workflow that has passed every check.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Its id, vars and secrets.
+    pub workflow: Workflow,
+    /// Its name, for people.
+    pub name: String,
+    /// What it is for.
+    pub goal: String,
+    /// The description of each of the workflow's vars.
+    pub var_descriptions: Vec<Option<String>>,
+    /// The model, if a step uses one.
+    pub model: Option<Model>,
+    /// When it is meant to run.
+    pub schedule: Option<Schedule>,
+    /// The tools that steps use.
+    pub tools: Vec<Tool>,
+    /// The component ops that those tools use.
+    pub ops: Vec<Op>,
+    /// The steps.
+    pub steps: Vec<Step>,
+}
+
+/// When a workflow is meant to run.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    /// The times.
+    pub times: Times,
+    /// Whether a run that falls due during another follows it, and is not dropped.
+    pub queues: bool,
+}
+
+/// The times of a [`Schedule`].
+#[derive(Clone, Debug)]
+pub enum Times {
+    /// Five cron fields, read in an IANA time zone.
+    Cron {
+        /// The fields.
+        fields: String,
+        /// The zone.
+        zone: String,
+    },
+    /// Each whole multiple of this since the Unix epoch.
+    Every(Duration),
+}
+
+/// A call that steps can make by name.
+#[derive(Clone, Debug)]
+pub struct Tool {
+    /// Its name.
+    pub name: String,
+    /// What it sends.
+    pub call: Call,
+    /// The part of the answer that is its output.
+    pub extract: Option<String>,
+}
+
+/// What a [`Tool`] sends.
+#[derive(Clone, Debug)]
+pub enum Call {
+    /// A request whose spans read the calling step's scope.
+    Http(Box<Request>),
+    /// A component's op.
+    Op {
+        /// Which of [`Plan::ops`].
+        op: usize,
+        /// The op's request, with the tool's own pace, retries and timeout.
+        request: Box<Request>,
+        /// What that request's spans read.
+        input: Template,
+    },
+}
+
+/// A component's op, with its credentials put in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Op {
+    /// The component, as `namespace/name@version`.
+    pub component: String,
+    /// The op's name.
+    pub name: String,
+    /// What it does.
+    pub title: Option<String>,
+    /// What it sends.
+    pub request: Request,
+}
+
+/// One step.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The name that its output goes by.
+    pub name: String,
+    /// What it does, for people.
+    pub title: Option<String>,
+    /// Its place in the spec.
+    pub path: Path,
+    /// What it does.
+    pub action: Action,
+}
+
+/// What a [`Step`] does. Each is one runtime function, one interpreter arm and one emitter.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the fields are the arguments of the runtime's functions")]
+pub enum Action {
+    /// Calls one of [`Plan::tools`].
+    Tool(usize),
+    /// Asks the model.
+    Model(Box<Ask>),
+    /// Computes an object.
+    Transform(Template),
+    /// Fails or skips unless an assertion holds.
+    Validate { assert: Expr, message: Text, skips: bool },
+    /// Runs one of two arms. `otherwise` may be empty.
+    If { condition: Expr, then: Vec<Step>, otherwise: Vec<Step> },
+    /// Runs the arm that a value names. `default` may be empty.
+    Switch { on: Expr, cases: Vec<(String, Vec<Step>)>, default: Vec<Step> },
+    /// Ends the run, or the loop item.
+    Stop { reason: Text, skips: bool },
+    /// Runs its body for each item.
+    Foreach { each: Foreach, body: Vec<Step> },
+}
+
+impl Plan {
+    /// Every request that the tools can send.
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.tools.iter().map(|tool| match &tool.call {
+            Call::Http(request) | Call::Op { request, .. } => &**request,
+        })
+    }
+
+    /// Every step at any depth, in the order of the spec. One in a loop is labelled `loop[].step`.
+    pub fn labelled_steps(&self) -> Vec<(String, &Step)> {
+        let mut all = Vec::new();
+        let mut pending: Vec<(Option<&str>, &Step)> =
+            self.steps.iter().rev().map(|step| (None, step)).collect();
+        while let Some((each, step)) = pending.pop() {
+            all.push((label(each, &step.name), step));
+            let each = if matches!(step.action, Action::Foreach { .. }) {
+                Some(&*step.name)
+            } else {
+                each
+            };
+            pending
+                .extend(step.action.arms().into_iter().flatten().rev().map(|inner| (each, inner)));
+        }
+        all
+    }
+}
+
+/// What tells a step from one of the same name in another loop.
+pub(crate) fn label(each: Option<&str>, step: &str) -> String {
+    each.map_or(step.to_owned(), |each| format!("{each}[].{step}"))
+}
+
+impl Action {
+    /// The lists of steps directly inside this one, the empty ones too.
+    pub fn arms(&self) -> Vec<&[Step]> {
+        match self {
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Switch { cases, default, .. } => {
+                cases.iter().map(|(_, arm)| arm).chain([default]).map(Vec::as_slice).collect()
+            }
+            Self::Foreach { body, .. } => vec![body],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether no step after this one can run.
+    pub fn always_stops(&self) -> bool {
+        let ends = |arm: &[Step]| arm.last().is_some_and(|last| last.action.always_stops());
+        match self {
+            Self::Stop { .. } => true,
+            Self::If { .. } | Self::Switch { .. } => self.arms().into_iter().all(ends),
+            _ => false,
+        }
+    }
+}

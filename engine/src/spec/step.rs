@@ -1,0 +1,223 @@
+//! The shapes of steps.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::schema::SchemaNode;
+use super::tool::Backoff;
+
+/// Declares each kind of step with the fields that all of them have. `#[serde(flatten)]` would lose
+/// the check for unknown keys.
+macro_rules! steps {
+    ($($(#[$about:meta])* $kind:ident $(= $tag:literal)? { $($fields:tt)* })*) => {
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(untagged)]
+        pub(crate) enum Step {
+            $($kind(Box<$kind>),)*
+        }
+
+        impl Step {
+            pub(crate) fn name_and_title(&self) -> (&str, Option<&str>) {
+                match self {
+                    $(Self::$kind(inner) => (&inner.step, inner.title.as_deref()),)*
+                }
+            }
+        }
+
+        $(
+            $(#[$about])*
+            #[derive(Deserialize, JsonSchema)]
+            #[serde(deny_unknown_fields)]
+            #[schemars(inline)]
+            pub(crate) struct $kind {
+                /// The step's name, by which later steps read its output.
+                #[schemars(length(min = 1))]
+                step: String,
+                /// What the step does. It becomes a comment in an export.
+                #[schemars(length(min = 1, max = 80))]
+                title: Option<String>,
+                $(
+                    #[serde(rename = "type")]
+                    #[schemars(extend("const" = $tag))]
+                    _tag: String,
+                )?
+                $($fields)*
+            }
+        )*
+    };
+}
+
+steps! {
+    /// Asks the model.
+    Model {
+        /// A label for the task, shown to the model.
+        #[schemars(length(min = 1))]
+        pub(crate) action: String,
+        /// Field names to point the model to.
+        #[serde(default)]
+        pub(crate) inputs: Vec<String>,
+        /// The question, with `{{ }}` spans.
+        pub(crate) query: Option<String>,
+        /// The system prompt, in place of the agent's role and goal.
+        pub(crate) instructions: Option<String>,
+        /// Another model of the same provider.
+        #[schemars(length(min = 1))]
+        pub(crate) model: Option<String>,
+        /// The sampling temperature.
+        #[schemars(range(min = 0, max = 2))]
+        pub(crate) temperature: Option<f64>,
+        /// The shape of the answer. Without it, the output is `{text}`.
+        pub(crate) output_schema: Option<SchemaNode>,
+        /// The only earlier outputs that the prompt carries.
+        pub(crate) context: Option<Vec<String>>,
+    }
+
+    /// Calls a tool.
+    Tool = "tool" {
+        /// The name of one of `agent.tools`.
+        pub(crate) tool: String,
+    }
+
+    /// Computes fields.
+    Transform = "transform" {
+        /// A JSONata expression for each field of the output.
+        #[schemars(extend("minProperties" = 1))]
+        pub(crate) set: IndexMap<String, String>,
+    }
+
+    /// Fails or skips unless an assertion holds.
+    Validate = "validate" {
+        /// A JSONata expression that gives true or false.
+        pub(crate) assert: String,
+        /// What a false assertion does; fail unless given.
+        pub(crate) on_fail: Option<OnFail>,
+        /// What to say then, with `{{ }}` spans.
+        pub(crate) message: Option<String>,
+    }
+
+    /// Runs steps for each item of a list.
+    Foreach {
+        /// The list, and the steps for each item.
+        pub(crate) foreach: Loop,
+    }
+
+    /// Runs one of several lists of steps.
+    Branch {
+        /// `if` with `then` and `else`, or `switch` with `cases` and `default`.
+        pub(crate) branch: Choice,
+    }
+
+    /// Ends the run, or the loop item.
+    Stop {
+        /// Why, and with what status.
+        pub(crate) stop: Ending,
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnFail {
+    Fail,
+    Skip,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Loop {
+    /// A JSONata expression that gives the list.
+    pub(crate) items: String,
+    /// The name by which the steps read their item.
+    #[serde(rename = "as")]
+    pub(crate) item: String,
+    /// How many items are worked on at once; 1 unless given.
+    #[schemars(range(min = 1, max = 32))]
+    pub(crate) concurrency: Option<usize>,
+    /// What a failed item does; fail unless given.
+    pub(crate) on_error: Option<OnError>,
+    /// The only steps whose outputs `results` holds.
+    pub(crate) keep: Option<Vec<String>>,
+    /// The steps for each item.
+    #[schemars(length(min = 1))]
+    pub(crate) steps: Vec<Step>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub(crate) enum OnError {
+    Policy(Policy),
+    Retry {
+        /// Tries a failed step again, where that is safe.
+        retry: LoopRetry,
+    },
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Policy {
+    Fail,
+    Continue,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LoopRetry {
+    /// Attempts after the first, for each step.
+    #[schemars(range(min = 1, max = 10))]
+    pub(crate) n: u32,
+    /// How the waits grow; exponential unless given.
+    pub(crate) backoff: Option<Backoff>,
+    /// The first wait; 500 unless given.
+    pub(crate) base_ms: Option<u32>,
+    /// The longest wait; 30000 unless given.
+    pub(crate) max_delay_ms: Option<u32>,
+    /// What an item that still fails does; fail unless given.
+    pub(crate) then: Option<Policy>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub(crate) enum Choice {
+    If {
+        /// A JSONata expression that gives true or false.
+        #[serde(rename = "if")]
+        condition: String,
+        /// The steps for true.
+        #[schemars(length(min = 1))]
+        then: Vec<Step>,
+        /// The steps for false.
+        #[serde(default, rename = "else")]
+        #[schemars(length(min = 1))]
+        otherwise: Vec<Step>,
+    },
+    Switch {
+        /// A JSONata expression whose value, as text, names a case.
+        switch: String,
+        /// The steps for each value.
+        #[schemars(extend("minProperties" = 1))]
+        cases: IndexMap<String, Arm>,
+        /// The steps for any other value.
+        #[serde(default)]
+        #[schemars(length(min = 1))]
+        default: Vec<Step>,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Arm(#[schemars(length(min = 1))] pub(crate) Vec<Step>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ending {
+    /// Why, with `{{ }}` spans.
+    pub(crate) reason: Option<String>,
+    /// Skipped unless given.
+    pub(crate) status: Option<StopStatus>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum StopStatus {
+    Skipped,
+    Completed,
+}
