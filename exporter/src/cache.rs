@@ -1,0 +1,285 @@
+//! Builds exports in one shared target folder, and keeps each program under a hash of its sources.
+//!
+//! Cargo's own freshness check goes by names and times, and can hand one project the program of
+//! another with the same name. So sources are staged in one place, under one lock, and whatever
+//! changes there gets a time later than the last build.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use sha2::{Digest, Sha256};
+
+use crate::folder::create_parent;
+use crate::{Error, Project, at};
+
+const KEPT_PROGRAMS: usize = 32;
+/// A program used this recently may still be running, and is kept whatever the count.
+const IN_USE: Duration = Duration::from_secs(600);
+/// The environment variables by whose prefixes Cargo can be made to build something else.
+const BUILD_SETTINGS: [&str; 6] =
+    ["CARGO_BUILD_", "CARGO_ENCODED_", "CARGO_PROFILE_", "CARGO_TARGET_", "RUSTC", "RUSTFLAGS"];
+
+/// The files of a Cargo project.
+pub struct Sources {
+    files: BTreeMap<PathBuf, Vec<u8>>,
+    /// Where rustup looks for a toolchain file.
+    folder: Option<PathBuf>,
+}
+
+/// How a program is compiled.
+#[derive(Clone, Copy, Debug)]
+pub enum Profile {
+    /// Quickly, for checking it.
+    Dev,
+    /// For running it.
+    Release,
+}
+
+/// What a build is doing.
+pub enum Progress<'a> {
+    /// Another process is building.
+    Waiting,
+    /// Cargo has started. With a `cold` cache it compiles every dependency.
+    Started {
+        /// Whether nothing was built before.
+        cold: bool,
+    },
+    /// A crate is compiled.
+    Compiled(&'a str),
+}
+
+/// The shared build cache.
+pub struct Cache {
+    root: PathBuf,
+}
+
+impl Sources {
+    /// A project that is only in memory.
+    pub fn of(project: &Project) -> Self {
+        let files = project.files.iter().filter(|(path, _)| !is_private(path));
+        let files = files.map(|(path, text)| (path.into(), text.clone().into_bytes()));
+        Self { files: files.collect(), folder: None }
+    }
+
+    /// A project on disk, edits and all, without its env files and build output.
+    pub fn read(folder: &Path) -> Result<Self, Error> {
+        let manifest = folder.join("Cargo.toml");
+        manifest.metadata().map_err(at(&manifest))?;
+        let files = list(folder)?.into_iter().map(|path| {
+            let file = folder.join(&path);
+            Ok((path, fs::read(&file).map_err(at(&file))?))
+        });
+        Ok(Self { files: files.collect::<Result<_, Error>>()?, folder: Some(folder.to_owned()) })
+    }
+
+    fn hash(&self, toolchain: &str, profile: Profile) -> String {
+        let mut settings: Vec<_> = std::env::vars_os().collect();
+        settings.retain(|(name, _)| {
+            let name = name.to_string_lossy();
+            BUILD_SETTINGS.iter().any(|prefix| name.starts_with(prefix))
+        });
+        settings.sort();
+        let mut hash =
+            Sha256::new_with_prefix(format!("{toolchain:?} {:?} {settings:?}", profile.flags()));
+        for (path, bytes) in &self.files {
+            hash.update(format!("\n{path:?} {}\n", bytes.len()));
+            hash.update(bytes);
+        }
+        hash.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+impl Profile {
+    fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Dev => &[
+                "--config=profile.dev.debug=false",
+                "--config=profile.dev.strip=true",
+                "--config=profile.dev.package.\"*\".debug-assertions=false",
+            ],
+            Self::Release => &["--release"],
+        }
+    }
+}
+
+impl Cache {
+    /// The cache in `LOCKSTEP_CACHE_DIR`, or else in the user's cache folder.
+    pub fn locate() -> Result<Self, Error> {
+        let variable = |name| std::env::var_os(name).filter(|at| !at.is_empty()).map(PathBuf::from);
+        let user =
+            variable("XDG_CACHE_HOME").or(std::env::home_dir().map(|home| home.join(".cache")));
+        let root = variable("LOCKSTEP_CACHE_DIR").or(user.map(|user| user.join("lockstep")));
+        let root = root.unwrap_or_else(|| ".lockstep-cache".into());
+        fs::create_dir_all(&root)
+            .and_then(|()| root.canonicalize())
+            .map(|root| Self { root })
+            .map_err(at(&root))
+    }
+
+    /// The program that `sources` compile to.
+    pub fn build(
+        &self,
+        sources: &Sources,
+        profile: Profile,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<PathBuf, Error> {
+        let folder = sources.folder.as_ref().filter(|_| {
+            sources.files.keys().any(|path| path.to_string_lossy().starts_with("rust-toolchain"))
+        });
+        let rustc = duct::cmd!("rustc", "-vV").dir(folder.unwrap_or(&self.root)).stderr_null();
+        let toolchain = rustc.read().map_err(|cause| Error::Toolchain("rustc", cause))?;
+        let program = self.root.join("programs").join(sources.hash(&toolchain, profile));
+        let reuse =
+            || File::open(&program).and_then(|file| file.set_modified(SystemTime::now())).is_ok();
+        if reuse() {
+            return Ok(program);
+        }
+
+        let lock_path = self.root.join("lock");
+        let lock =
+            File::options().create(true).append(true).open(&lock_path).map_err(at(&lock_path))?;
+        if lock.try_lock().is_err() {
+            progress(Progress::Waiting);
+            lock.lock().map_err(at(&lock_path))?;
+            if reuse() {
+                return Ok(program);
+            }
+        }
+        let last_build =
+            lock.metadata().and_then(|found| found.modified()).map_err(at(&lock_path))?;
+        let newest = self.stage(sources, last_build)?;
+        let built = self.run_cargo(profile, progress);
+        lock.set_modified(newest.max(SystemTime::now())).map_err(at(&lock_path))?;
+        self.keep(&built?, program)
+    }
+
+    /// Makes the stage hold exactly `sources`, and gives the latest time that it set.
+    fn stage(&self, sources: &Sources, last_build: SystemTime) -> Result<SystemTime, Error> {
+        let stage = self.root.join("stage");
+        fs::create_dir_all(&stage).map_err(at(&stage))?;
+        for stale in list(&stage)?.into_iter().filter(|path| !sources.files.contains_key(path)) {
+            fs::remove_file(stage.join(&stale)).map_err(at(&stale))?;
+        }
+        let mut newest = last_build;
+        for (path, bytes) in &sources.files {
+            let file = stage.join(path);
+            if fs::read(&file).is_ok_and(|staged| staged == *bytes) {
+                continue;
+            }
+            create_parent(&file)?;
+            let mut write = || {
+                fs::write(&file, bytes)?;
+                // A coarse or stepped clock must not make a new file look old.
+                if file.metadata()?.modified()? <= last_build {
+                    newest = last_build + Duration::from_secs(2);
+                    File::open(&file)?.set_modified(newest)?;
+                }
+                Ok(())
+            };
+            write().map_err(at(&file))?;
+        }
+        Ok(newest)
+    }
+
+    fn run_cargo(
+        &self,
+        profile: Profile,
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<PathBuf, Error> {
+        let (stage, target, log) =
+            (self.root.join("stage"), self.root.join("target"), self.root.join("log"));
+        progress(Progress::Started { cold: !target.exists() });
+        let arguments =
+            ["build", "--locked", "--quiet", "--message-format=json-render-diagnostics"];
+        // What an enclosing `cargo test` or `cargo run` sets would make build scripts run again.
+        let own = |name: &str| {
+            !name.starts_with("CARGO_PKG_")
+                && !name.starts_with("CARGO_MANIFEST_")
+                && name != "OUT_DIR"
+        };
+        let environment = std::env::vars_os().filter(|(name, _)| own(&name.to_string_lossy()));
+        let cargo = duct::cmd("cargo", arguments.iter().chain(profile.flags()))
+            .env("CARGO_TARGET_DIR", &target)
+            .full_env(environment)
+            .dir(&stage)
+            .stdin_null()
+            .stderr_path(&log);
+        let reader = cargo.reader().map_err(|cause| Error::Toolchain("cargo", cause))?;
+        let failure =
+            || Error::Build(fs::read_to_string(&log).unwrap_or_default().trim().to_owned());
+        let mut program = None;
+        for line in BufReader::new(reader).lines() {
+            let line = line.map_err(|_| failure())?;
+            let message: serde_json::Value = serde_json::from_str(&line).unwrap_or_default();
+            let unit = &message["target"];
+            if let (Some(name), Some(false)) = (unit["name"].as_str(), message["fresh"].as_bool()) {
+                progress(Progress::Compiled(name));
+            }
+            if unit["src_path"].as_str().map(Path::new) == Some(&stage.join("src/main.rs")) {
+                program = message["executable"].as_str().map(PathBuf::from).or(program);
+            }
+        }
+        program.ok_or_else(|| Error::Build("no program is built from src/main.rs".to_owned()))
+    }
+
+    /// Copies `built` out of the target folder, where the next build may replace it.
+    fn keep(&self, built: &Path, mut program: PathBuf) -> Result<PathBuf, Error> {
+        let folder = self.root.join("programs");
+        fs::create_dir_all(&folder).map_err(at(&folder))?;
+        forget_old(&folder);
+        // The hash does not cover sources outside the project, so such a program is never reused.
+        if self.reads_outside(built) {
+            program.set_extension(std::process::id().to_string());
+        }
+        let partial = folder.join("partial");
+        fs::copy(built, &partial)
+            .and_then(|_| fs::rename(&partial, &program))
+            .map_err(at(&program))?;
+        Ok(program)
+    }
+
+    fn reads_outside(&self, built: &Path) -> bool {
+        let Ok(rule) = fs::read_to_string(built.with_extension("d")) else { return true };
+        let rule = rule.replace("\\ ", "\0");
+        let mut inputs = rule.split_whitespace().skip(1).map(|path| path.replace('\0', " "));
+        inputs.any(|path| !fs::canonicalize(path).is_ok_and(|path| path.starts_with(&self.root)))
+    }
+}
+
+fn forget_old(programs: &Path) {
+    let entries = fs::read_dir(programs).into_iter().flatten().flatten();
+    let age = |entry: fs::DirEntry| {
+        Some((entry.metadata().ok()?.modified().ok()?.elapsed().ok()?, entry.path()))
+    };
+    let mut by_age: Vec<_> = entries.filter_map(age).collect();
+    by_age.sort();
+    for (_, program) in by_age.into_iter().skip(KEPT_PROGRAMS).filter(|(age, _)| *age > IN_USE) {
+        _ = fs::remove_file(program);
+    }
+}
+
+/// The files below `root` that a build could need, relative to it.
+fn list(root: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false).follow_links(true).filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        !(is_private(&name)
+            || (entry.depth() == 1 && name == "target")
+            || entry.path().join("CACHEDIR.TAG").exists())
+    });
+    let mut files = Vec::new();
+    for entry in walk.build() {
+        let entry = entry.map_err(|error| at(root)(std::io::Error::other(error)))?;
+        if entry.file_type().is_some_and(|kind| kind.is_file()) {
+            files.extend(entry.path().strip_prefix(root).map(Path::to_owned));
+        }
+    }
+    Ok(files)
+}
+
+fn is_private(name: &str) -> bool {
+    [".env", ".git", ".lockstep"].iter().any(|prefix| name.starts_with(prefix))
+}

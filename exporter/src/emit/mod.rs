@@ -1,0 +1,24 @@
+//! The Rust files of an export.
+
+mod model;
+mod request;
+mod tools;
+mod vars;
+mod workflow;
+
+use engine::Plan;
+
+const PRELUDE: &str = "use runtime::prelude::*;\n";
+
+/// Each file's path and text, but for `main.rs`.
+pub(crate) fn sources(plan: &Plan) -> Vec<(String, String)> {
+    let (tool_functions, mut files) = tools::emit(plan);
+    files.push(("src/vars.rs".to_owned(), vars::emit(plan)));
+    files.push(("src/workflow.rs".to_owned(), workflow::emit(plan, &tool_functions)));
+    files
+}
+
+/// A file's heading and its items, with a blank line between each two.
+fn file(heading: &str, items: impl IntoIterator<Item = String>) -> String {
+    [format!("//! {heading}\n")].into_iter().chain(items).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,58 @@
+//! The functions of model steps.
+
+use runtime::model::DEFAULT_TIMEOUT_MS;
+use runtime::prelude::{Ask, Model};
+
+use crate::rust::{Body, doc};
+
+/// `fn model()`, which every model step starts from.
+pub(super) fn emit_model(model: &Model) -> String {
+    let constructor = format!("Model::new(Provider::{:?}, {{}}, {{}})", model.provider);
+    let arguments = [("name", (&model.name).into()), ("url", (&model.url).into())];
+    let mut body = Body::new();
+    if model.key.is_none() && model.timeout_ms == DEFAULT_TIMEOUT_MS && model.max_tokens.is_none() {
+        body.statement(&constructor, arguments);
+    } else {
+        body.statement(&format!("let mut model = {constructor};"), arguments);
+        if let Some(key) = &model.key {
+            body.statement("model.key({});", [("key", key.into())]);
+        }
+        if model.timeout_ms != DEFAULT_TIMEOUT_MS {
+            body.line(&format!("model.timeout_ms({});", model.timeout_ms));
+        }
+        if let Some(limit) = model.max_tokens {
+            body.line(&format!("model.max_tokens({limit});"));
+        }
+        body.line("model");
+    }
+    body.into_function("", "fn model() -> Model")
+}
+
+pub(super) fn emit_ask(ask: &Ask, usual: Option<&Model>, name: &str, title: &str) -> String {
+    let mut body = Body::new();
+    body.statement("let mut ask = Ask::new(model(), {});", [("name", (&ask.action).into())]);
+    if usual.is_some_and(|usual| usual.name != ask.model.name) {
+        body.statement("ask.model({});", [("name", (&ask.model.name).into())]);
+    }
+    body.statement("ask.system({});", [("prompt", (&ask.system).into())]);
+    for field in &ask.fields {
+        body.statement("ask.field({});", [("name", field.into())]);
+    }
+    if let Some(query) = &ask.query {
+        body.statement("ask.query({});", [("query", query.into())]);
+    }
+    if ask.context.as_ref().is_some_and(Vec::is_empty) {
+        body.line("ask.no_context();");
+    }
+    for step in ask.context.iter().flatten() {
+        body.statement("ask.context({});", [("step", step.into())]);
+    }
+    if let Some(temperature) = ask.temperature {
+        body.line(&format!("ask.temperature({temperature:?});"));
+    }
+    if let Some(schema) = &ask.output_schema {
+        body.statement("ask.output_schema({});", [("schema", schema.into())]);
+    }
+    body.line("run.ask(&ask)");
+    body.into_function(&doc(title), &format!("fn {name}(run: &mut Run) -> Result<Value>"))
+}

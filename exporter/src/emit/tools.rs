@@ -1,0 +1,92 @@
+//! `src/tools/`: a function for each tool, and a module for each component with the ops used.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use engine::Plan;
+use engine::plan::{Call, Op, Tool};
+use runtime::prelude::Request;
+
+use super::{PRELUDE, file, request};
+use crate::rust::{Body, Namer, doc};
+
+#[derive(Default)]
+struct Module {
+    component: String,
+    namer: Namer,
+    functions: Vec<String>,
+}
+
+/// The function name of each of the plan's tools, and the files.
+pub(super) fn emit(plan: &Plan) -> (Vec<String>, Vec<(String, String)>) {
+    let mut modules: BTreeMap<String, Module> = BTreeMap::new();
+    let mut module_namer = Namer::for_modules();
+    let mut op_paths = Vec::new();
+    for op in &plan.ops {
+        let known = modules.iter().find(|(_, module)| module.component == op.component);
+        let name = known.map(|(name, _)| name.clone()).unwrap_or_else(|| {
+            module_namer.name(op.component.split(['/', '@']).nth(1).unwrap_or_default(), "api")
+        });
+        let module = modules.entry(name.clone()).or_default();
+        module.component.clone_from(&op.component);
+        let function = module.namer.name(&op.name, "op");
+        module.functions.push(emit_op(op, &function));
+        op_paths.push((format!("{name}::{function}"), &op.request));
+    }
+
+    let mut namer = Namer::default();
+    let names: Vec<String> = plan.tools.iter().map(|tool| namer.name(&tool.name, "tool")).collect();
+    // rustfmt sorts a run of these, by rules of its own for `_` and digits. A blank line ends a run.
+    let starts: BTreeSet<_> =
+        modules.keys().map(|name| name.split(|c: char| !c.is_ascii_lowercase()).next()).collect();
+    let separator = if starts.len() == modules.len() { "" } else { "\n" };
+    let declarations: Vec<String> = modules.keys().map(|name| format!("mod {name};\n")).collect();
+    let declarations = (!modules.is_empty()).then(|| declarations.join(separator)).into_iter();
+    let functions =
+        plan.tools.iter().zip(&names).map(|(tool, name)| emit_tool(tool, name, &op_paths));
+    let items = declarations.chain([PRELUDE.to_owned()]).chain(functions);
+    let index = ("src/tools/mod.rs".to_owned(), file("The calls that steps make.", items));
+
+    let files = modules.into_iter().map(|(name, Module { component, functions, .. })| {
+        let heading = format!("The requests of {component}. Their expressions read `input`.");
+        (
+            format!("src/tools/{name}.rs"),
+            file(&heading, [PRELUDE.to_owned()].into_iter().chain(functions)),
+        )
+    });
+    let files = files.chain((!names.is_empty()).then_some(index)).collect();
+    (names, files)
+}
+
+fn emit_op(op: &Op, name: &str) -> String {
+    let mut body = Body::new();
+    request::emit(&mut body, &op.request);
+    body.line("request");
+    let signature = format!("pub fn {name}() -> Request");
+    body.into_function(&doc(op.title.as_deref().unwrap_or_default()), &signature)
+}
+
+fn emit_tool(tool: &Tool, name: &str, ops: &[(String, &Request)]) -> String {
+    let mut body = Body::new();
+    let send = match &tool.call {
+        Call::Http(given) => {
+            request::emit(&mut body, given);
+            "run.send(&request)"
+        }
+        Call::Op { op, request, input } => {
+            let (path, usual) = &ops[*op];
+            body.builder("request", &format!("{path}()"), [], |body| {
+                request::emit_delivery(body, request, usual)
+            });
+            body.bind("input", &input.into());
+            "run.send_with(&request, &input)"
+        }
+    };
+    match &tool.extract {
+        Some(path) => {
+            body.line(&format!("let response = {send}?;"));
+            body.statement("extract(&response, {})", [("path", path.into())]);
+        }
+        None => body.line(send),
+    }
+    body.into_function("", &format!("pub fn {name}(run: &mut Run) -> Result<Value>"))
+}

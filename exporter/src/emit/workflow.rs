@@ -1,0 +1,183 @@
+//! `src/workflow.rs`: the steps, as Rust control flow.
+
+use engine::Plan;
+use engine::plan::{Action, Step};
+use runtime::prelude::{Expr, Foreach, OnError};
+
+use super::model::{emit_ask, emit_model};
+use super::request::retry;
+use super::{PRELUDE, file};
+use crate::rust::{Body, Code, Namer, doc};
+
+pub(super) fn emit(plan: &Plan, tools: &[String]) -> String {
+    let mut emitter = Emitter { plan, tools, namer: Namer::default(), functions: Vec::new() };
+    emitter.function("pub fn run", &plan.name, &plan.steps);
+    let imports = (!tools.is_empty()).then(|| "use crate::tools;\n".to_owned());
+    let items = [PRELUDE.to_owned()].into_iter().chain(imports).chain(emitter.functions);
+    let heading =
+        "The steps. Each keeps its output under its name, where later expressions read it.";
+    file(heading, items.chain(plan.model.as_ref().map(emit_model)))
+}
+
+struct Emitter<'a> {
+    plan: &'a Plan,
+    tools: &'a [String],
+    namer: Namer,
+    functions: Vec<String>,
+}
+
+impl Emitter<'_> {
+    /// A function comes before those that it calls.
+    fn function(&mut self, opening: &str, about: &str, steps: &[Step]) {
+        let place = self.functions.len();
+        self.functions.push(String::new());
+        let mut body = Body::new();
+        steps.iter().for_each(|step| body.paragraph(|body| self.step(body, step, false)));
+        body.line("Ok(())");
+        let signature = format!("{opening}(run: &mut Run) -> Flow");
+        self.functions[place] = body.into_function(&doc(about), &signature);
+    }
+
+    fn arm(&mut self, body: &mut Body, of: &Step, steps: &[Step]) {
+        if body.is_deep() {
+            let function = self.namer.name(&format!("{} arm", of.name), "arm");
+            body.line(&format!("{function}(run)?;"));
+            return self.function(&format!("fn {function}"), "", steps);
+        }
+        steps
+            .iter()
+            .for_each(|step| body.paragraph(|body| self.step(body, step, steps.len() == 1)));
+    }
+
+    /// `alone` is set for the only step of an arm.
+    fn step(&mut self, body: &mut Body, step: &Step, alone: bool) {
+        let name = ("name", Code::from(&step.name));
+
+        body.comment(step.title.as_deref());
+        match &step.action {
+            Action::Tool(tool) => {
+                body.statement(&format!("run.step({{}}, tools::{})?;", self.tools[*tool]), [name]);
+            }
+            Action::Model(ask) => {
+                let function = self.namer.name(&step.name, "step");
+                body.statement(&format!("run.step({{}}, {function})?;"), [name]);
+                let title = step.title.as_deref().unwrap_or_default();
+                self.functions.push(emit_ask(ask, self.plan.model.as_ref(), &function, title));
+            }
+            Action::Transform(fields) => {
+                body.statement("run.transform({}, &{})?;", [name, ("fields", fields.into())]);
+            }
+            Action::Validate { assert, message, skips } => {
+                let call = if *skips {
+                    "run.skip_unless({}, {}, {})?;"
+                } else {
+                    "run.validate({}, {}, {})?;"
+                };
+                body.statement(
+                    call,
+                    [name, ("assert", assert.into()), ("message", message.into())],
+                );
+            }
+            Action::If { condition, then, otherwise } => {
+                let decide = if otherwise.is_empty() { "branch" } else { "either" };
+                let arguments = [name, ("condition", condition.into())];
+                // An `if` that is all of another's block would be one that clippy wants merged.
+                if alone {
+                    body.statement(
+                        &format!("let condition = run.{decide}({{}}, {{}})?;"),
+                        arguments,
+                    );
+                    body.line("if condition {");
+                } else {
+                    body.statement(&format!("if run.{decide}({{}}, {{}})? {{"), arguments);
+                }
+                self.arm(body, step, then);
+                self.otherwise(body, step, otherwise);
+            }
+            Action::Switch { on, cases, default } => self.switch(body, step, on, cases, default),
+            Action::Stop { reason, skips } => {
+                let call = if *skips { "run.skip({}, {})?;" } else { "run.complete({}, {})?;" };
+                body.statement(call, [name, ("reason", reason.into())]);
+            }
+            Action::Foreach { each, body: steps } => {
+                emit_foreach(body, each);
+                let function = self.namer.name(&format!("{} {}", step.name, each.item), "item");
+                body.statement(&format!("run.foreach({{}}, &each, {function})?;"), [name]);
+                let about = format!("The steps of `{}` for one `{}`.", step.name, each.item);
+                self.function(&format!("fn {function}"), &about, steps);
+            }
+        }
+    }
+
+    fn otherwise(&mut self, body: &mut Body, of: &Step, steps: &[Step]) {
+        if !steps.is_empty() {
+            body.line("} else {");
+            self.arm(body, of, steps);
+        }
+        body.line("}");
+    }
+
+    fn switch(
+        &mut self,
+        body: &mut Body,
+        step: &Step,
+        on: &Expr,
+        cases: &[(String, Vec<Step>)],
+        default: &[Step],
+    ) {
+        let pick = if default.is_empty() { "switch" } else { "switch_or_default" };
+        let labels: Vec<_> = cases.iter().map(|(case, _)| ("", Code::from(case))).collect();
+        let list = Code::List(labels.iter().map(|(_, label)| label.clone()).collect());
+        let arguments = [("name", (&step.name).into()), ("on", on.into()), ("cases", list)];
+        body.statement(&format!("let case = run.{pick}({{}}, {{}}, &{{}})?;"), arguments);
+
+        // Only a literal can be a pattern, so a long case is compared in an `if`. So is a lone one.
+        let fits = |label| body.fits("    {} => {", std::slice::from_ref(label));
+        if cases.len() > 1 && labels.iter().all(fits) {
+            body.line("match case.as_str() {");
+            for (label, (_, steps)) in labels.into_iter().zip(cases) {
+                body.statement("{} => {", [label]);
+                self.arm(body, step, steps);
+                body.line("}");
+            }
+            if default.is_empty() {
+                body.line("_ => {}");
+            } else {
+                body.line("_ => {");
+                self.arm(body, step, default);
+                body.line("}");
+            }
+            return body.line("}");
+        }
+        let names: Vec<String> = cases.iter().map(|_| self.namer.name("wanted", "case")).collect();
+        names.iter().zip(&labels).for_each(|(name, (_, text))| body.bind(name, text));
+        for (index, (name, (_, steps))) in names.iter().zip(cases).enumerate() {
+            let keyword = if index == 0 { "if" } else { "} else if" };
+            body.line(&format!("{keyword} case == {name} {{"));
+            self.arm(body, step, steps);
+        }
+        self.otherwise(body, step, default);
+    }
+}
+
+/// Binds `each`.
+fn emit_foreach(body: &mut Body, each: &Foreach) {
+    let arguments = [("item", (&each.item).into()), ("items", (&each.items).into())];
+    body.builder("each", "Foreach::new({}, {})", arguments, |body| {
+        if each.concurrency > 1 {
+            body.line(&format!("each.concurrency({});", each.concurrency));
+        }
+        if each.on_error == OnError::Continue {
+            body.line("each.on_error(OnError::Continue);");
+        }
+        if let Some(policy) = each.retry {
+            body.line(&format!("each.retry({});", retry(policy)));
+        }
+        if each.keep.as_ref().is_some_and(Vec::is_empty) {
+            body.line("each.keep_nothing();");
+        }
+        for step in each.keep.iter().flatten() {
+            body.statement("each.keep({});", [("step", step.into())]);
+        }
+    });
+}

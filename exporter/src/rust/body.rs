@@ -1,0 +1,127 @@
+//! The statements of one function.
+
+use super::text::one_line;
+use super::{Code, INDENT, WIDTH};
+
+/// Deeper than this, a statement would not fit even with every argument moved out.
+const MAX_INDENT: usize = 20;
+
+/// An argument, with the name that it gets if it is moved into a `let`.
+pub(crate) type Argument<'a> = (&'a str, Code);
+
+pub(crate) struct Body {
+    text: String,
+    indent: usize,
+    wants_gap: bool,
+}
+
+impl Body {
+    pub(crate) fn new() -> Self {
+        Self { text: String::new(), indent: INDENT, wants_gap: false }
+    }
+
+    /// The whole function, below its comment.
+    pub(crate) fn into_function(self, comment: &str, signature: &str) -> String {
+        format!("{comment}{signature} {{\n{}}}\n", self.text)
+    }
+
+    pub(crate) fn is_deep(&self) -> bool {
+        self.indent > MAX_INDENT
+    }
+
+    /// A line of our own. One that opens or closes a block changes the indentation.
+    pub(crate) fn line(&mut self, rust: &str) {
+        if rust.starts_with('}') {
+            self.indent -= INDENT;
+        } else if self.wants_gap && !self.text.is_empty() && !self.text.ends_with("{\n") {
+            self.text.push('\n');
+        }
+        self.wants_gap = false;
+        self.text += &format!("{:1$}{rust}\n", "", self.indent);
+        if rust.ends_with('{') && !rust.starts_with("//") {
+            self.indent += INDENT;
+        }
+    }
+
+    /// Puts a blank line before the next statement, unless that opens a block.
+    pub(crate) fn gap(&mut self) {
+        self.wants_gap = true;
+    }
+
+    pub(crate) fn comment(&mut self, text: Option<&str>) {
+        if let Some(line) = text.map(one_line).filter(|line| !line.is_empty()) {
+            self.gap();
+            self.line(&format!("// {line}"));
+        }
+    }
+
+    /// `pattern` with an argument at each `{}`. The longest are moved out until the line fits.
+    pub(crate) fn statement<'a>(&mut self, pattern: &str, arguments: impl AsRef<[Argument<'a>]>) {
+        let arguments = arguments.as_ref();
+        let room = self.room(pattern, arguments.len());
+        let mut placed: Vec<_> = arguments.iter().map(|(_, code)| code.inline(room)).collect();
+        let mut moved = vec![false; placed.len()];
+        let length = |text: &Option<String>| text.as_ref().map_or(WIDTH, String::len);
+        while placed.iter().map(length).sum::<usize>() > room {
+            let movable = (0..placed.len()).filter(|at| !moved[*at]);
+            let Some(at) = movable.max_by_key(|at| length(&placed[*at])) else { break };
+            (moved[at], placed[at]) = (true, Some(arguments[at].0.to_owned()));
+        }
+        for ((name, code), _) in arguments.iter().zip(moved).filter(|(_, moved)| *moved) {
+            self.bind(name, code);
+        }
+        let mut placed = placed.into_iter().flatten();
+        let fill = |piece: &str| piece.to_owned() + &placed.next().unwrap_or_default();
+        self.line(&pattern.split("{}").map(fill).collect::<String>());
+    }
+
+    /// Whether `pattern` fits on one line with all of `arguments` in it.
+    pub(crate) fn fits(&self, pattern: &str, arguments: &[Argument]) -> bool {
+        let room = self.room(pattern, arguments.len());
+        let lengths = arguments.iter().map(|(_, code)| code.inline(room).map(|text| text.len()));
+        lengths.sum::<Option<usize>>().is_some_and(|length| length <= room)
+    }
+
+    pub(crate) fn bind(&mut self, name: &str, code: &Code) {
+        if let Code::Call(function, argument) = code
+            && !self.fits(&format!("let {name} = {{}};"), &[(name, code.clone())])
+        {
+            self.bind(name, argument);
+            return self.line(&format!("let {name} = {function}({name});"));
+        }
+        let opening = format!("let {name} = ");
+        let value = code.laid_out(self.indent, self.indent + opening.len());
+        self.line(&format!("{opening}{value};"));
+    }
+
+    /// Writes statements that belong together. If they take several lines, blank ones go around them.
+    pub(crate) fn paragraph(&mut self, statements: impl FnOnce(&mut Body)) {
+        let mut own = Body { indent: self.indent, ..Body::new() };
+        statements(&mut own);
+        let long = own.text.matches('\n').count() > 1;
+        if (long || self.wants_gap) && !self.text.is_empty() && !self.text.ends_with("{\n") {
+            self.text.push('\n');
+        }
+        self.text += &own.text;
+        self.wants_gap = long;
+    }
+
+    /// `let name = ...`, which is `mut` only if `setters` writes a statement after it.
+    pub(crate) fn builder<'a>(
+        &mut self,
+        name: &str,
+        constructor: &str,
+        arguments: impl AsRef<[Argument<'a>]>,
+        setters: impl FnOnce(&mut Body),
+    ) {
+        let mut rest = Body { indent: self.indent, ..Body::new() };
+        setters(&mut rest);
+        let mutable = if rest.text.is_empty() { "" } else { "mut " };
+        self.statement(&format!("let {mutable}{name} = {constructor};"), arguments);
+        self.text += &rest.text;
+    }
+
+    fn room(&self, pattern: &str, arguments: usize) -> usize {
+        (WIDTH + 2 * arguments).saturating_sub(self.indent + pattern.len())
+    }
+}

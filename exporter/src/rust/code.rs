@@ -1,0 +1,156 @@
+//! A value in generated code, which can be laid out on one line or on several.
+
+use runtime::prelude::{Expr, Template, Text};
+use runtime::text::Part;
+
+use super::text::{literal, pieces};
+use super::{INDENT, WIDTH};
+
+/// Narrower than this, wrapped text is harder to read than a long line.
+const MIN_TEXT_WIDTH: usize = 40;
+
+#[derive(Clone)]
+pub(crate) enum Code {
+    /// Rust that is short, and holds none of the user's text.
+    Plain(String),
+    /// A `&str`.
+    Str(String),
+    /// `text!`.
+    Text(String),
+    /// `expr!`.
+    Expr(String),
+    /// A function of one argument.
+    Call(&'static str, Box<Code>),
+    List(Vec<Code>),
+    Object(Vec<(String, Code)>),
+}
+
+impl Code {
+    pub(crate) fn plain(rust: impl ToString) -> Self {
+        Self::Plain(rust.to_string())
+    }
+
+    pub(crate) fn float(number: f64) -> Self {
+        Self::Plain(format!("{number:?}"))
+    }
+
+    /// On one line, if that takes at most `room` bytes. Bytes are never fewer than columns.
+    pub(super) fn inline(&self, room: usize) -> Option<String> {
+        let short = |text: &str| {
+            (text.len() <= room && !text.trim_end().contains('\n')).then(|| literal(text))
+        };
+        let line = match self {
+            Self::Plain(rust) => rust.clone(),
+            Self::Str(text) => short(text)?,
+            Self::Text(text) => format!("text!({})", short(text)?),
+            Self::Expr(source) => format!("expr!({})", short(source)?),
+            Self::Call(function, argument) => format!("{function}({})", argument.inline(room)?),
+            Self::List(items) if items.len() < room => {
+                let items: Option<Vec<_>> = items.iter().map(|item| item.inline(room)).collect();
+                format!("list![{}]", items?.join(", "))
+            }
+            Self::Object(fields) if fields.is_empty() => "object! {}".to_owned(),
+            Self::Object(fields) if fields.len() < room => {
+                let field = |(key, value): &(String, Code)| {
+                    Some(format!("{}: {}", literal(key), value.inline(room)?))
+                };
+                let fields: Option<Vec<_>> = fields.iter().map(field).collect();
+                format!("object! {{ {} }}", fields?.join(", "))
+            }
+            Self::List(_) | Self::Object(_) => return None,
+        };
+        (line.len() <= room).then_some(line)
+    }
+
+    /// After `used` columns of a line that is indented by `indent`: on that line if it fits, and
+    /// otherwise as a macro call with braces.
+    pub(super) fn laid_out(&self, indent: usize, used: usize) -> String {
+        if let Some(line) = self.inline(WIDTH.saturating_sub(used + 1)) {
+            return line;
+        }
+        let inner = indent + INDENT;
+        let wrapped = |text: &str| {
+            let width = WIDTH.saturating_sub(inner + 3).max(MIN_TEXT_WIDTH);
+            pieces(text, width).iter().map(|piece| literal(piece)).collect()
+        };
+        let (name, lines): (_, Vec<String>) = match self {
+            Self::Plain(rust) => return rust.clone(),
+            Self::Str(text) if text.is_empty() => return literal(text),
+            Self::Call(function, argument) => {
+                let argument = argument.laid_out(indent, used + function.len() + 2);
+                return format!("{function}({argument})");
+            }
+            Self::Str(text) => ("concat", wrapped(text)),
+            Self::Text(text) => ("text", wrapped(text)),
+            Self::Expr(source) => ("expr", source.split('\n').map(literal).collect()),
+            Self::List(items) => {
+                ("list", items.iter().map(|at| at.laid_out(inner, inner)).collect())
+            }
+            Self::Object(fields) => {
+                let field = |(key, value): &(String, Code)| {
+                    let key = literal(key);
+                    format!("{key}: {}", value.laid_out(inner, inner + key.len() + 2))
+                };
+                ("object", fields.iter().map(field).collect())
+            }
+        };
+        let lines: String = lines.iter().map(|line| format!("{:inner$}{line},\n", "")).collect();
+        format!("{name}! {{\n{lines}{:indent$}}}", "")
+    }
+}
+
+impl From<&str> for Code {
+    fn from(text: &str) -> Self {
+        Self::Str(text.to_owned())
+    }
+}
+
+impl From<&String> for Code {
+    fn from(text: &String) -> Self {
+        Self::Str(text.clone())
+    }
+}
+
+impl From<&Expr> for Code {
+    fn from(expr: &Expr) -> Self {
+        Self::Expr(expr.source().trim_matches([' ', '\t', '\r', '\n']).to_owned())
+    }
+}
+
+impl From<&Text> for Code {
+    fn from(text: &Text) -> Self {
+        let source = |part: &Part| match part {
+            Part::Literal(literal) => literal.clone(),
+            Part::Span(expr) => ["{{", expr.source(), "}}"].concat(),
+            Part::Secret(name) => format!("${{{name}}}"),
+            Part::Escaped(name) => format!("$${{{name}}}"),
+        };
+        match text.parts() {
+            [] => "".into(),
+            [Part::Literal(literal)] => literal.into(),
+            [Part::Span(expr)] => expr.into(),
+            parts => Self::Text(parts.iter().map(source).collect()),
+        }
+    }
+}
+
+impl From<&Template> for Code {
+    fn from(template: &Template) -> Self {
+        match template {
+            Template::Null => Self::plain("Template::Null"),
+            Template::Bool(flag) => Self::plain(flag),
+            Template::Number(number) if f64::from(*number as i32) == *number => {
+                Self::plain(*number as i32)
+            }
+            Template::Number(number) => Self::float(*number),
+            Template::Wide(digits) => Self::Call("number", Box::new(digits.into())),
+            Template::String(text) => text.into(),
+            Template::Text(text) => text.into(),
+            Template::List(items) => Self::List(items.iter().map(Self::from).collect()),
+            Template::Object(fields) => {
+                Self::Object(fields.iter().map(|(key, at)| (key.clone(), at.into())).collect())
+            }
+            Template::Slack(inner) => Self::Call("slack", Box::new((&**inner).into())),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Writes Rust source that `cargo fmt` leaves as it is, without running a formatter.
+//!
+//! Two facts make that possible for any name or text. rustfmt keeps a statement that fits on one
+//! line, and it does not reflow the inside of a macro call with braces. So each statement is made
+//! to fit, by moving what is too long into a `let` whose value is such a macro.
+
+mod body;
+mod code;
+mod names;
+mod text;
+
+pub(crate) use body::Body;
+pub(crate) use code::Code;
+pub(crate) use names::{Namer, package_name};
+pub(crate) use text::{doc, one_line};
+
+/// A few columns short of rustfmt's limit, near which it counts `?` and `{` in ways of its own.
+const WIDTH: usize = 96;
+const INDENT: usize = 4;

@@ -1,0 +1,78 @@
+//! The one path by which a user's name becomes an identifier.
+
+use std::collections::HashSet;
+
+use heck::{ToKebabCase, ToSnakeCase};
+
+/// Long enough to read, and short enough that every signature fits on a line.
+const MAX_LENGTH: usize = 32;
+
+const KEYWORDS: &str = "abstract as async await become box break const continue crate do dyn else \
+    enum extern false final fn for gen if impl in let loop macro match mod move mut override priv \
+    pub ref return self static struct super trait true try type typeof unsafe unsized use virtual \
+    where while yield";
+
+/// What generated code already calls something, as a variable, a module or an import.
+const IN_USE: &str = "assert body case cases condition digits drop each expr extract fields id \
+    input item items key list main message model name number object on path pattern prompt query \
+    reason request response result rule run runtime schema slack step text tools url value ask";
+
+/// What Cargo does not accept as the name of a package or a program.
+const NOT_FOR_PACKAGES: &str =
+    "alloc build core deps examples incremental proc-macro runtime std test";
+
+/// Hands out distinct names within one module.
+#[derive(Default)]
+pub(crate) struct Namer {
+    taken: HashSet<String>,
+    names_modules: bool,
+}
+
+impl Namer {
+    /// Modules have a namespace of their own, so `slack` can be one beside the function `slack`.
+    pub(crate) fn for_modules() -> Self {
+        Self { taken: HashSet::from(["runtime".to_owned()]), names_modules: true }
+    }
+
+    /// A new identifier that reads like `name`. `kind` says what is named, where `name` will not do.
+    pub(crate) fn name(&mut self, name: &str, kind: &str) -> String {
+        let plain = ascii(name).to_snake_case();
+        let plain = plain[..plain.len().min(MAX_LENGTH)].trim_end_matches('_');
+        let base = match plain {
+            "" => format!("unnamed_{kind}"),
+            _ if plain.starts_with(|c: char| c.is_ascii_digit()) => format!("{kind}_{plain}"),
+            _ if lists(KEYWORDS, plain) || (lists(IN_USE, plain) && !self.names_modules) => {
+                format!("{plain}_{kind}")
+            }
+            _ => plain.to_owned(),
+        };
+        let (mut name, mut number) = (base.clone(), 1);
+        while !self.taken.insert(name.clone()) {
+            number += 1;
+            name = format!("{base}_{number}");
+        }
+        name
+    }
+}
+
+/// A Cargo package name that reads like `id`, and is not that of a dependency.
+pub(crate) fn package_name(id: &str, is_dependency: impl Fn(&str) -> bool) -> String {
+    let plain = ascii(id).to_kebab_case();
+    let plain = plain[..plain.len().min(2 * MAX_LENGTH - 8)].trim_end_matches('-');
+    match plain {
+        "" => "workflow".to_owned(),
+        _ if plain.starts_with(|c: char| c.is_ascii_digit()) => format!("job-{plain}"),
+        _ if lists(KEYWORDS, plain) || lists(NOT_FOR_PACKAGES, plain) || is_dependency(plain) => {
+            format!("{plain}-job")
+        }
+        _ => plain.to_owned(),
+    }
+}
+
+fn ascii(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii(), " ")
+}
+
+fn lists(words: &str, name: &str) -> bool {
+    words.split_whitespace().any(|word| word == name)
+}

@@ -1,0 +1,48 @@
+//! The one path by which a user's text enters Rust source.
+
+/// `text` as a string literal on one line.
+pub(super) fn literal(text: &str) -> String {
+    if text.contains(['"', '\\']) && !text.contains("\"#") && text.chars().all(is_visible) {
+        return if text.contains('"') { format!("r#\"{text}\"#") } else { format!("r\"{text}\"") };
+    }
+    let escape = |c: char| match c {
+        '\'' => c.to_string(),
+        // `\0` before a digit reads as an octal escape.
+        '\0' => c.escape_unicode().to_string(),
+        _ => c.escape_debug().to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+/// `text` on one line, without the characters that could end a comment or reorder what is seen.
+pub(crate) fn one_line(text: &str) -> String {
+    let visible: String = text.chars().map(|c| if is_visible(c) { c } else { ' ' }).collect();
+    visible.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A comment for an item. Text that rustdoc or clippy would read as markup gets a plain one.
+pub(crate) fn doc(text: &str) -> String {
+    match one_line(text) {
+        line if line.is_empty() => line,
+        line if line.contains(['[', '~']) || line.contains("``") => format!("// {line}\n"),
+        line => format!("/// {line}\n"),
+    }
+}
+
+/// Splits `text` after each line break, and between words so that pieces stay within `width`.
+pub(super) fn pieces(text: &str, width: usize) -> Vec<String> {
+    let mut pieces: Vec<String> = Vec::new();
+    for word in text.split_inclusive([' ', '\n']) {
+        match pieces.last_mut() {
+            Some(last) if !last.ends_with('\n') && last.len() + word.len() <= width => {
+                *last += word
+            }
+            _ => pieces.push(word.to_owned()),
+        }
+    }
+    pieces
+}
+
+fn is_visible(c: char) -> bool {
+    c.escape_debug().len() == 1 || ['"', '\'', '\\'].contains(&c)
+}
