@@ -1,0 +1,271 @@
+//! Runs the two sides of a pair through scenarios.
+
+use std::fs;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use runtime::clock::CLOCK_VARIABLE;
+
+use crate::compare::{self, Comparison, Judgement};
+use crate::network::{Network, Router, Session};
+use crate::scenario::{Rules, Scenario};
+use crate::secrets::{Secret, Secrets};
+use crate::side::environment::{self, Variables};
+use crate::side::launch::Launched;
+use crate::side::supervisor::{Job, MAX_OUTPUT_MIB};
+use crate::side::workspace::Workspace;
+use crate::side::{Ending, Observed, Program, Run, Side};
+use crate::{Error, doing, interrupt, locked};
+
+/// The proxy's port in a side's own network, where nothing else can have taken it.
+const ISOLATED_PORT: u16 = 27_183;
+const KEPT_STDERR_BYTES: u64 = 1 << 20;
+
+/// Two programs that should do the same.
+pub struct Pair {
+    /// The reference, and the one that is held against it.
+    pub sides: [Side; 2],
+    /// The secrets that they need.
+    pub secrets: Vec<Secret>,
+    /// Variables that they need, unless a scenario gives others.
+    pub settings: Vec<(String, String)>,
+    /// What is left out in every scenario.
+    pub rules: Rules,
+    /// The folder to work in, unless a scenario gives another. Without one, it is empty.
+    pub workspace: Option<PathBuf>,
+}
+
+/// Both sides' runs of one scenario, and what they show.
+pub struct Trial {
+    /// What each side did.
+    pub observed: [Observed; 2],
+    /// What that shows.
+    pub judgement: Judgement,
+}
+
+/// Where sides are run.
+pub struct Bench {
+    supervisor: Vec<String>,
+    timeout: Duration,
+    isolated: bool,
+    base: Variables,
+    started: jiff::Timestamp,
+    idle_workspaces: Mutex<Vec<Workspace>>,
+    // Last, since the workspaces lie in its folder.
+    network: Network,
+}
+
+impl Pair {
+    /// Whether the sides are any programs, of which only requests and output are known.
+    pub fn is_black_box(&self) -> bool {
+        matches!(self.sides[0].program, Program::Shell(_))
+    }
+}
+
+impl Bench {
+    /// `supervisor` is the command that runs [`supervise`](crate::side::supervisor::supervise), and
+    /// `timeout` is how long one run of a side may take.
+    pub fn new(supervisor: Vec<String>, timeout: Duration) -> Result<Self, Error> {
+        interrupt::catch()?;
+        Ok(Self {
+            supervisor,
+            timeout,
+            isolated: false,
+            base: environment::base(),
+            started: jiff::Timestamp::now(),
+            idle_workspaces: Mutex::default(),
+            network: Network::start().map_err(doing("start the fake network"))?,
+        })
+    }
+
+    /// Gives each side a network that holds only the fake one, if the kernel allows that.
+    pub fn isolate(&mut self) -> Result<(), Error> {
+        let folder = self.scratch()?;
+        let null = PathBuf::from("/dev/null");
+        let job = Job {
+            command: vec!["/bin/sh".into(), "-c".into(), String::new()],
+            variables: Variables::new(),
+            folder: folder.path().to_owned(),
+            streams: [null.clone(), null.clone(), null],
+            timeout: self.timeout,
+            isolate: Some(ISOLATED_PORT),
+            covers: Some(folder.path().to_owned()),
+        };
+        Launched::start(&self.supervisor, &job)?.wait()?;
+        self.isolated = true;
+        Ok(())
+    }
+
+    /// Whether [`Bench::isolate`] succeeded.
+    pub fn is_isolated(&self) -> bool {
+        self.isolated
+    }
+
+    /// Whether a scenario's clock reaches programs that do not read `LOCKSTEP_CLOCK`.
+    pub fn can_fake_time(&self) -> bool {
+        environment::find_faketime().is_some()
+    }
+
+    /// A new temporary folder, which goes with the bench at the latest.
+    pub fn scratch(&self) -> Result<tempfile::TempDir, Error> {
+        tempfile::tempdir_in(self.network.scratch()).map_err(doing("make a temporary folder"))
+    }
+
+    /// Runs both sides through `scenario`, and compares them.
+    pub fn trial(&self, pair: &Pair, scenario: &Scenario) -> Result<Trial, Error> {
+        let comparison = Comparison::new(pair, scenario);
+        let observe = |side: usize| self.observe(&comparison, &pair.sides[side]);
+        let observed = [observe(0)?, observe(1)?];
+        // The left side runs again last, so that its two runs span any change of the time.
+        let again = pair.is_black_box().then(|| observe(0)).transpose()?;
+        Ok(Trial { judgement: compare::judge(&comparison, &observed, again.as_ref()), observed })
+    }
+
+    pub(crate) fn observe(
+        &self,
+        comparison: &Comparison<'_>,
+        side: &Side,
+    ) -> Result<Observed, Error> {
+        interrupt::check()?;
+        let Comparison { pair, scenario, rules, secrets, .. } = comparison;
+        let scratch = self.scratch()?;
+        let [home, empty, input, stdout, stderr, journal] =
+            ["home", "work", "input", "stdout", "stderr", "journal"]
+                .map(|name| scratch.path().join(name));
+        let prepare = || {
+            [&home, &empty].into_iter().try_for_each(fs::create_dir)?;
+            fs::write(&input, scenario.input_text())
+        };
+        prepare().map_err(doing("prepare a side's folder"))?;
+        let original = scenario.workspace.as_ref().or(pair.workspace.as_ref());
+        let mut workspace = self.workspace(original.unwrap_or(&empty))?;
+
+        let mut session = Session::new(Router::new(scenario, rules, secrets));
+        session.numbered = matches!(side.program, Program::Workflow { journal: true, .. });
+        let session = Arc::new(session);
+        let hides_ours = |folder: &&PathBuf| self.network.scratch().starts_with(folder);
+        let mut job = Job {
+            command: side.program.command(scenario, &input, &journal),
+            variables: self.variables(pair, scenario, secrets, &home),
+            folder: workspace.folder().to_owned(),
+            streams: [input, stdout.clone(), stderr.clone()],
+            timeout: self.timeout,
+            isolate: self.isolated.then_some(ISOLATED_PORT),
+            covers: original.filter(|folder| self.isolated && !hides_ours(folder)).cloned(),
+        };
+        let mut runs: Vec<Run> = Vec::new();
+        while runs.len() < scenario.runs.unwrap_or(1)
+            && runs.iter().all(|run| run.ending.stopped.is_none())
+        {
+            let ending = self.run(&mut job, &session)?;
+            let notes =
+                fs::read(&journal).ok().and_then(|notes| serde_json::from_slice(&notes).ok());
+            _ = fs::remove_file(&journal);
+            let stdout =
+                tail(&stdout, if ending.stopped.is_some() { 0 } else { MAX_OUTPUT_MIB << 20 })?;
+            let stderr = String::from_utf8_lossy(&tail(&stderr, KEPT_STDERR_BYTES)?).into_owned();
+            runs.push(Run {
+                ending,
+                stdout,
+                stderr,
+                log: session.take_log(),
+                journal: notes.unwrap_or_default(),
+            });
+        }
+        let files = workspace.take_changes().map_err(doing("read what a side wrote"))?;
+        locked(&self.idle_workspaces).extend(original.map(|_| workspace));
+        Ok(Observed { runs, files })
+    }
+
+    fn workspace(&self, original: &Path) -> Result<Workspace, Error> {
+        let mut idle = locked(&self.idle_workspaces);
+        let found =
+            idle.iter().position(|at| at.original == original).map(|at| idle.swap_remove(at));
+        drop(idle);
+        found.map_or_else(|| Workspace::copy(original, self.network.scratch()), Ok)
+    }
+
+    fn variables(
+        &self,
+        pair: &Pair,
+        scenario: &Scenario,
+        secrets: &Secrets,
+        home: &Path,
+    ) -> Variables {
+        let mut variables = self.base.clone();
+        variables.extend(pair.settings.iter().cloned().chain(scenario.env.clone()));
+        variables.extend(secrets.values().map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let mut clock = scenario.start().to_owned();
+        if pair.is_black_box() {
+            variables.extend(
+                scenario.var_texts().map(|(name, text)| (format!("LOCKSTEP_VAR_{name}"), text)),
+            );
+            variables.extend(environment::clock_variables(scenario));
+            // Without a clock, other programs see the real time, and an export among them must agree.
+            clock = scenario.clock.clone().unwrap_or_else(|| self.started.to_string());
+        }
+        let home = home.display().to_string();
+        let own = [
+            ("HOME", &home),
+            ("TMPDIR", &home),
+            ("LOCKSTEP_STATE_DIR", &home),
+            (CLOCK_VARIABLE, &clock),
+        ];
+        variables.extend(own.map(|(name, value)| (name.to_owned(), value.clone())));
+        variables
+    }
+
+    fn run(&self, job: &mut Job, session: &Arc<Session>) -> Result<Ending, Error> {
+        let listening = || doing("listen on a loopback port");
+        let shared = job
+            .isolate
+            .is_none()
+            .then(|| self.network.listen(0, session))
+            .transpose()
+            .map_err(listening())?;
+        job.variables
+            .extend(self.network.variables(shared.as_ref().map_or(ISOLATED_PORT, |at| at.port())));
+        let mut launched = Launched::start(&self.supervisor, job)?;
+        let listener = if shared.is_none() { launched.listener()? } else { None };
+        let _own =
+            listener.map(|at| self.network.serve(at, session)).transpose().map_err(listening())?;
+        launched.wait()
+    }
+}
+
+/// `work` done on each of `items`, on every core. The results are in the items' order.
+pub fn in_parallel<T: Sync, U: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> Result<U, Error> + Sync,
+) -> Result<Vec<U>, Error> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let worker = || {
+        while let Some((index, item)) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|at| Some((at, items.get(at)?)))
+        {
+            let result = work(item).inspect_err(|_| next.store(items.len(), Ordering::Relaxed));
+            locked(&done).push((index, result));
+        }
+    };
+    // One more than there are cores, since a side and the network take turns waiting for each other.
+    let workers = std::thread::available_parallelism().map_or(1, usize::from) + 1;
+    std::thread::scope(|threads| {
+        (0..workers.min(items.len())).for_each(|_| _ = threads.spawn(worker))
+    });
+    let mut done = std::mem::take(&mut *locked(&done));
+    done.sort_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// The last `most` bytes of a file.
+fn tail(file: &Path, most: u64) -> Result<Vec<u8>, Error> {
+    let read = || {
+        let (mut file, mut bytes) = (fs::File::open(file)?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(most)))?;
+        file.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    read().map_err(doing("read what a side printed"))
+}

@@ -1,0 +1,157 @@
+//! The reasons for which sameness cannot be claimed, though no difference was seen.
+
+use std::collections::HashMap;
+
+use document::Json;
+use indexmap::IndexMap;
+
+use super::{Comparison, unanswered};
+use crate::network::Source;
+use crate::report::{Finding, Kind};
+use crate::side::supervisor::{Limit, MAX_OUTPUT_MIB};
+use crate::side::{Observed, Run};
+
+const MAX_UNANSWERED: usize = 3;
+const SHOWN_LINES: usize = 8;
+
+/// A panic or a signal is never equal, even on both sides.
+pub(super) fn crashes(comparison: &Comparison<'_>, sides: [&Observed; 2]) -> Vec<Finding> {
+    let crash = |run: &Run| {
+        // A shell reports its child's signal as 128 and that signal's number.
+        let through_shell = run
+            .ending
+            .exit
+            .filter(|exit| comparison.pair.is_black_box() && (129..160).contains(exit));
+        let signal = run.ending.signal.or(through_shell.map(|exit| exit - 128));
+        let panicked = run
+            .stderr
+            .lines()
+            .any(|line| line.starts_with("thread '") && line.contains(" panicked at "));
+        let how = signal
+            .map(|signal| format!("was ended by signal {signal}"))
+            .or(panicked.then(|| "panicked".to_owned()));
+        Some((how.filter(|_| run.ending.stopped.is_none())?, last_lines(&run.stderr)))
+    };
+    let of_side = |side: usize| {
+        let (how, detail) = sides[side].runs.iter().find_map(crash)?;
+        Some(Finding::new(Kind::Crash, format!("{} {how}", comparison.name(side))).detail(detail))
+    };
+    (0..2).filter_map(of_side).collect()
+}
+
+pub(super) fn find(comparison: &Comparison<'_>, sides: [&Observed; 2]) -> Vec<Finding> {
+    let mut doubts: Vec<Finding> =
+        (0..2).flat_map(|side| of_side(comparison, side, sides[side])).collect();
+
+    let mut missed = IndexMap::new();
+    for (run, exchange) in sides.iter().flat_map(|side| side.exchanges()) {
+        if matches!(exchange.source, Source::Unanswered | Source::Exhausted(_)) {
+            missed.entry(comparison.headline(&exchange.request)).or_insert((run, exchange));
+        }
+    }
+    let shown = if comparison.scenario.derived { usize::MAX } else { MAX_UNANSWERED };
+    for (run, exchange) in missed.into_values().take(shown) {
+        let finding = unanswered::explain(comparison.scenario, &comparison.secrets, exchange);
+        doubts.extend(
+            finding.map(|finding| finding.step(run.purpose(exchange).map(|at| at.label()))),
+        );
+    }
+
+    if first_race(sides[0]).is_some() {
+        let detail = "Which item gets which response is a race. Give each item a route of its own, or use `response`.";
+        doubts.push(
+            Finding::new(Kind::Race, "concurrent items share a list of `responses`").detail(detail),
+        );
+    }
+    if comparison.pair.is_black_box() {
+        let compared = |(_, exchange): (_, &crate::network::Exchange)| {
+            !comparison.allowed.iter().any(|at| at.matches(&exchange.request))
+        };
+        if !sides.iter().flat_map(|side| side.exchanges()).any(compared) {
+            let stderr = sides
+                .iter()
+                .flat_map(|side| &side.runs)
+                .map(|run| last_lines(&run.stderr))
+                .find(|text| !text.is_empty());
+            let hint = "A program must honour `https_proxy` to be seen. Node's fetch does so from version 22.21.";
+            let detail = stderr.map_or(hint.to_owned(), |stderr| format!("{stderr}\n{hint}"));
+            doubts.push(
+                Finding::new(Kind::Unobserved, "nothing observed: neither side sent a request")
+                    .detail(detail),
+            );
+        }
+    } else if let [Some(why), Some(_)] = sides.map(failure_before_first_step) {
+        let expect = &comparison.scenario.expect;
+        let says_so = expect.exit.is_some_and(|exit| exit != 0)
+            || expect.assert.iter().any(|at| at.contains("status") || at.contains("error"));
+        if !says_so {
+            doubts.push(
+                Finding::new(Kind::NotStarted, "both sides failed before their first step")
+                    .detail(why),
+            );
+        }
+    }
+    doubts
+}
+
+fn of_side(comparison: &Comparison<'_>, side: usize, observed: &Observed) -> Vec<Finding> {
+    let name = comparison.name(side);
+    let mut doubts = Vec::new();
+    for Run { ending, log, .. } in &observed.runs {
+        let stopped = |why: String| Finding::new(Kind::Stopped, format!("{name} {why}"));
+        doubts.extend(match ending.stopped {
+            Some(Limit::Time) => {
+                Some(stopped("timed out".to_owned()).detail("Allow more with --timeout."))
+            }
+            Some(Limit::Output) => {
+                Some(stopped(format!("printed more than {MAX_OUTPUT_MIB} MiB, and was stopped")))
+            }
+            None => ending
+                .strays
+                .then(|| stopped("left processes running, which were ended".to_owned())),
+        });
+        if !log.gaps.is_empty() {
+            let title = format!("{name} sent something that the fake network could not take in");
+            doubts.push(Finding::new(Kind::Unreadable, title).detail(log.gaps.join("\n")));
+        }
+        if ending.went_around && comparison.ignores.iter().any(|ignore| ignore.is("bypass")) {
+            comparison.leave_out("bypass", 1);
+        } else if ending.went_around {
+            let title = format!("{name} tried to go around the proxy, and was blocked");
+            let detail = "What it meant to send is unknown. If it only looks names up, add `bypass` to `compare.ignore`.";
+            doubts.push(Finding::new(Kind::Unobserved, title).detail(detail));
+        }
+    }
+    doubts.dedup_by(|a, b| a.title == b.title);
+    doubts
+}
+
+/// The run and the position of the first request to a list of responses that concurrent items share.
+pub(super) fn first_race(observed: &Observed) -> Option<(usize, usize)> {
+    observed.runs.iter().enumerate().find_map(|(index, run)| {
+        let mut first_users = HashMap::new();
+        let shared = run.log.exchanges.iter().enumerate().filter_map(|(position, exchange)| {
+            let (pool, item) = run.journal.lane(run.purpose(exchange)?)?;
+            exchange.turns.iter().find_map(|route| {
+                let (first_item, first_position) =
+                    *first_users.entry((*route, &pool.name)).or_insert((item, position));
+                (first_item != item).then_some(first_position)
+            })
+        });
+        shared.min().map(|position| (index, position))
+    })
+}
+
+fn failure_before_first_step(observed: &Observed) -> Option<String> {
+    let run = observed.runs.first().filter(|run| run.ending.exit.is_some_and(|exit| exit != 0))?;
+    let report = Json::parse(&run.stdout).unwrap_or_default();
+    report
+        .get("trace")
+        .is_none_or(|trace| trace.items().is_empty())
+        .then(|| last_lines(&run.stderr))
+}
+
+pub(super) fn last_lines(text: &str) -> String {
+    let lines: Vec<&str> = text.trim().lines().collect();
+    lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
+}

@@ -1,0 +1,153 @@
+//! Holds each side against a scenario's `expect`.
+
+use std::collections::BTreeSet;
+
+use document::Json;
+use runtime::expr::tree::AstNode;
+use runtime::prelude::{Expr, Scope};
+
+use super::{Comparison, delta};
+use crate::message::lossless;
+use crate::network::Exchange;
+use crate::report::{Finding, Kind};
+use crate::secrets::Secrets;
+use crate::side::{Observed, Run};
+
+pub(super) fn unmet(comparison: &Comparison<'_>, sides: [&Observed; 2]) -> Vec<Finding> {
+    let [left, right] = sides.map(|side| complaints(comparison, side));
+    let finding = |who: String, complaints: Vec<String>| {
+        (!complaints.is_empty()).then(|| {
+            Finding::new(Kind::Expectation, format!("{who} `expect`")).detail(complaints.join("\n"))
+        })
+    };
+    if left == right {
+        return finding("neither side meets".to_owned(), left).into_iter().collect();
+    }
+    let of_side = |(side, complaints)| {
+        finding(format!("{} does not meet", comparison.name(side)), complaints)
+    };
+    [left, right].into_iter().enumerate().filter_map(of_side).collect()
+}
+
+fn complaints(comparison: &Comparison<'_>, side: &Observed) -> Vec<String> {
+    let expect = &comparison.scenario.expect;
+    let Some(last) = side.runs.last() else { return Vec::new() };
+    let mut complaints = Vec::new();
+    if let (Some(wanted), Some(found)) = (expect.exit, last.ending.exit) {
+        let loosely = comparison.rules.exit == Some(crate::scenario::ExitRule::Success)
+            && wanted != 0
+            && found != 0;
+        if wanted != found && !loosely {
+            let stderr = super::doubts::last_lines(&last.stderr);
+            complaints
+                .push(format!("exit is {found}, not {wanted}\n{stderr}").trim_end().to_owned());
+        }
+    }
+    if expect.output.is_none() && expect.assert.is_empty() {
+        return complaints;
+    }
+
+    let runs: Vec<Json> = side.runs.iter().map(|run| describe(run, &comparison.secrets)).collect();
+    let mut root = runs.last().cloned().unwrap_or_default();
+    let requests = runs.iter().flat_map(|run| run.get("requests").map_or(&[][..], Json::items));
+    root.set("requests", Json::List(requests.cloned().collect()));
+    root.set("runs", Json::List(runs));
+    root.set("files", Json::object(side.files.clone()));
+    comparison.secrets.mask_json(&mut root);
+    complaints.extend(
+        expect.output.as_ref().and_then(|wanted| output_complaint(comparison, wanted, &root, last)),
+    );
+    let scope = Scope::new(runtime::json::parse(&root.to_string()).unwrap_or(false.into()), 0);
+    complaints
+        .extend(expect.assert.iter().filter_map(|source| assertion_complaint(source, &scope)));
+    complaints
+}
+
+/// The output is held to the same `ignore` rules as when the sides are compared.
+fn output_complaint(
+    comparison: &Comparison<'_>,
+    wanted: &Json,
+    root: &Json,
+    last: &Run,
+) -> Option<String> {
+    let in_report = last.report().is_some();
+    let [wanted, found] = [wanted, root.get("output")?].map(|output| {
+        let printed =
+            if in_report { Json::object([("output", output.clone())]) } else { output.clone() };
+        let mut view = Json::object([("stdout", printed)]);
+        comparison.ignores.iter().for_each(|ignore| _ = ignore.apply(&mut view));
+        let printed = view.get("stdout");
+        if in_report { printed.and_then(|report| report.get("output")) } else { printed }
+            .map(Json::canonical)
+    });
+    let paths = delta::paths("output", wanted.as_ref(), found.as_ref(), false);
+    (!paths.is_empty())
+        .then(|| format!("the output is not as expected at {}", delta::summary(&paths)))
+}
+
+fn assertion_complaint(source: &str, scope: &Scope) -> Option<String> {
+    let expr = Expr::new(source);
+    let holds = expr.boolean(scope);
+    // Of a comparison, the left operand says the most. It is the start of the text that parses to it.
+    let operand = || {
+        let AstNode::Binary { lhs, .. } = expr.tree()? else { return None };
+        let mut starts =
+            source.match_indices([' ', '=', '<', '>', '!']).map(|(at, _)| Expr::new(&source[..at]));
+        let found = starts.find(|start| start.tree() == Some(lhs))?.evaluate(scope).ok()?;
+        let shown = if found.is_undefined() {
+            "nothing".to_owned()
+        } else {
+            runtime::json::compact(&found)
+        };
+        Some(format!("; its left side is {}", runtime::error::excerpt(&shown, 200)))
+    };
+    match holds {
+        Ok(true) => None,
+        Ok(false) => Some(format!("`{}` is false{}", source.trim(), operand().unwrap_or_default())),
+        Err(error) => Some(error.message),
+    }
+}
+
+/// One run, as assertions read it.
+fn describe(run: &Run, secrets: &Secrets) -> Json {
+    let mut described = run.report().unwrap_or_else(|| {
+        let succeeded = run.ending.exit == Some(0);
+        let status = if succeeded { "completed" } else { "failed" };
+        let fields = [("status", status.into()), ("output", printed(&run.stdout))];
+        Json::object(
+            fields.into_iter().chain((!succeeded).then(|| ("error", run.stderr.trim().into()))),
+        )
+    });
+    described.set("exit", run.ending.exit.map_or(Json::Null, |exit| i64::from(exit).into()));
+    described.set("stderr", run.stderr.as_str().into());
+    let leaked = [&run.stdout, run.stderr.as_bytes()]
+        .into_iter()
+        .flat_map(|printed| secrets.found_in(printed));
+    described.set(
+        "leaked",
+        Json::List(leaked.collect::<BTreeSet<_>>().into_iter().map(Json::from).collect()),
+    );
+    described.set(
+        "requests",
+        Json::List(run.log.exchanges.iter().map(|exchange| request(exchange, secrets)).collect()),
+    );
+    described
+}
+
+/// What a program printed: JSON if it is that, and otherwise text.
+pub(crate) fn printed(stdout: &[u8]) -> Json {
+    Json::parse(stdout).unwrap_or_else(|| lossless(stdout))
+}
+
+/// Assertions see secrets masked, so `secrets` says in which parts a real one stood.
+fn request(Exchange { request, .. }: &Exchange, secrets: &Secrets) -> Json {
+    let mut view = request.view();
+    let mut masked = view.clone();
+    secrets.mask_json(&mut masked);
+    let parts = delta::paths("", Some(&view), Some(&masked), false);
+    view.set("secrets", Json::List(parts.into_iter().map(Json::from).collect()));
+    view.set("host", request.host().into());
+    view.set("path", request.uri.path().into());
+    view.set("target", request.uri.path_and_query().map_or("", |target| target.as_str()).into());
+    view
+}

@@ -1,0 +1,182 @@
+//! Compares how the two sides ended: exit status, what they printed, and the files that they wrote.
+
+use std::collections::{BTreeSet, HashSet};
+
+use document::Json;
+
+use super::{Comparison, delta};
+use crate::message::lossless;
+use crate::report::{Finding, Kind};
+use crate::scenario::ExitRule;
+use crate::side::{Observed, Run};
+
+impl Comparison<'_> {
+    /// What `run` printed, less what the rules leave out. `reference` is the left side's run.
+    pub(super) fn printed(&self, run: &Run, reference: &Run) -> Option<Json> {
+        // Text is wrapped, so that it never equals the JSON string that spells it.
+        let text = || Json::object([("text, not JSON", lossless(&run.stdout))]);
+        let mut printed = Json::parse(&run.stdout).unwrap_or_else(text);
+        if !self.pair.is_black_box() {
+            drop_wording(&mut printed);
+            drop_optional_items(&mut printed, reference);
+        }
+        let mut view = Json::object([("stdout", printed)]);
+        self.ignores
+            .iter()
+            .for_each(|ignore| self.leave_out(&ignore.text, ignore.apply(&mut view)));
+        view.get("stdout").map(Json::canonical)
+    }
+
+    /// The files that either side changed, and in which they differ.
+    pub(super) fn differing_files<'a>(&self, sides: [&'a Observed; 2]) -> Vec<&'a String> {
+        let mut paths: BTreeSet<&String> =
+            sides.iter().flat_map(|side| side.files.keys()).collect();
+        paths.retain(|path| {
+            let ignore = self.ignores.iter().find(|ignore| ignore.covers_file(path));
+            ignore.inspect(|ignore| self.leave_out(&ignore.text, 1)).is_none()
+        });
+        paths
+            .into_iter()
+            .filter(|path| sides[0].files.get(*path) != sides[1].files.get(*path))
+            .collect()
+    }
+}
+
+pub(super) fn difference(comparison: &Comparison<'_>, runs: [&Run; 2]) -> Option<Finding> {
+    let [left, right] = runs.map(|run| comparison.printed(run, runs[0]));
+    let in_report = || report_difference(comparison, left.as_ref()?, right.as_ref()?);
+    let in_stdout = || {
+        let paths = delta::paths("stdout", left.as_ref(), right.as_ref(), false);
+        let place = paths.first().filter(|path| !path.contains("text, not JSON"));
+        let title = place.map_or("stdout differs".to_owned(), |_| {
+            format!("the output differs at {}", delta::summary(&paths))
+        });
+        let diff = delta::unified(comparison, [left.as_ref(), right.as_ref()]);
+        (!paths.is_empty()).then(|| Finding::new(Kind::Outcome, title).cause("stdout").diff(diff))
+    };
+    (!comparison.pair.is_black_box())
+        .then(in_report)
+        .flatten()
+        .or_else(|| exit_difference(comparison, runs))
+        .or_else(in_stdout)
+}
+
+pub(super) fn file_difference(
+    comparison: &Comparison<'_>,
+    sides: [&Observed; 2],
+) -> Option<Finding> {
+    let path = *comparison.differing_files(sides).first()?;
+    let states = sides.map(|side| match side.files.get(path) {
+        Some(Json::Null) => "(removed)".into(),
+        Some(content) => Json::object([("written", content.clone())]),
+        None => Json::from("(not touched)"),
+    });
+    let diff = delta::unified(comparison, states.each_ref().map(Some));
+    Some(Finding::new(Kind::Outcome, format!("the file {path} differs")).diff(diff))
+}
+
+fn exit_difference(comparison: &Comparison<'_>, runs: [&Run; 2]) -> Option<Finding> {
+    // A side that a signal ended has a finding of its own.
+    let (left, right) = (runs[0].ending.exit?, runs[1].ending.exit?);
+    if comparison.rules.exit == Some(ExitRule::Success) && left != 0 && right != 0 {
+        comparison.leave_out("the exact exit status", usize::from(left != right));
+        return None;
+    }
+    let title = format!(
+        "{} exits with {left}, and {} with {right}",
+        comparison.name(0),
+        comparison.name(1)
+    );
+    let failed = runs[usize::from(right != 0)];
+    (left != right).then(|| {
+        Finding::new(Kind::Outcome, title)
+            .cause("exit")
+            .detail(super::doubts::last_lines(&failed.stderr))
+    })
+}
+
+/// The first step at which two reports of `run --json` part.
+fn report_difference(comparison: &Comparison<'_>, left: &Json, right: &Json) -> Option<Finding> {
+    let traces = [left.get("trace")?.items(), right.get("trace")?.items()];
+    let length = traces[0].len().max(traces[1].len());
+    let step_of = |entry: Option<&Json>| entry?.get("step")?.as_str().map(str::to_owned);
+    let parting =
+        (0..length).map(|at| traces.map(|trace| trace.get(at))).find(|[left, right]| left != right);
+    let outputs = [left.get("output")?, right.get("output")?];
+    let output_differs = |step: &String| outputs[0].get(step) != outputs[1].get(step);
+    let agreed = traces[0].iter().zip(traces[1]).take_while(|(left, right)| left == right);
+    let changed = agreed.filter_map(|(entry, _)| step_of(Some(entry))).find(output_differs);
+
+    let (step, title, cause, values) = match (changed, parting) {
+        (Some(step), _) => {
+            let values = outputs.map(|output| output.get(&step));
+            let paths = |any_index| {
+                delta::paths(&delta::join("output", &step), values[0], values[1], any_index)
+            };
+            (
+                Some(step.clone()),
+                format!("the output differs at {}", delta::summary(&paths(false))),
+                paths(true).remove(0),
+                values,
+            )
+        }
+        (None, Some(entries)) => {
+            let steps = entries.map(step_of);
+            let what =
+                match delta::paths("", entries[0], entries[1], true).first().map(String::as_str) {
+                    _ if steps[0] != steps[1] => "the sides run different steps",
+                    Some("waits" | "waits[*]") => "the step waits differently",
+                    _ => "the step ends differently",
+                };
+            (steps.into_iter().flatten().next(), what.to_owned(), what.to_owned(), entries)
+        }
+        (None, None) => return None,
+    };
+    Some(
+        Finding::new(Kind::Outcome, title)
+            .cause(&cause)
+            .step(step)
+            .diff(delta::unified(comparison, values)),
+    )
+}
+
+/// An error counts by its step and its kind, and by its text only where the author wrote that.
+fn drop_wording(report: &mut Json) {
+    let Some(Json::List(trace)) = report.get_mut("trace") else { return };
+    let mut not_authored = HashSet::new();
+    for entry in trace
+        .iter_mut()
+        .filter(|entry| entry.get("kind").is_some_and(|kind| kind.as_str() != Some("validate")))
+    {
+        entry.remove("error");
+        not_authored.extend(entry.get("step").and_then(Json::as_str).map(str::to_owned));
+    }
+    report.remove("error");
+    let Some(Json::Object(outputs)) = report.get_mut("output") else { return };
+    for (name, output) in outputs {
+        let Some(Json::List(errors)) = output.get_mut("errors") else { continue };
+        for error in errors {
+            let label = error
+                .get("index")
+                .zip(error.get("step"))
+                .map(|(index, step)| format!("{name}[{index}].{}", step.to_text()));
+            if label.is_some_and(|label| not_authored.contains(&label)) {
+                error.remove("message");
+            }
+        }
+    }
+}
+
+/// The items after the one that stopped a concurrent loop may or may not have started.
+fn drop_optional_items(report: &mut Json, reference: &Run) {
+    let Some(Json::List(trace)) = report.get_mut("trace") else { return };
+    for (pool, first) in
+        reference.journal.pools.iter().filter_map(|pool| Some((&pool.name, pool.stopped_by?)))
+    {
+        let item = |entry: &Json| {
+            let rest = entry.get("step")?.as_str()?.strip_prefix(pool)?.strip_prefix('[')?;
+            rest.split_once("].")?.0.parse::<usize>().ok()
+        };
+        trace.retain(|entry| item(entry).is_none_or(|item| item <= first));
+    }
+}

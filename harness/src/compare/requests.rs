@@ -1,0 +1,232 @@
+//! Compares what the two sides sent in one run.
+
+use std::collections::HashMap;
+
+use document::Json;
+use indexmap::{IndexMap, IndexSet};
+
+use super::order::{self, Fit, Lane};
+use super::{Comparison, delta};
+use crate::network::Exchange;
+use crate::report::{Finding, Kind};
+use crate::scenario::Order;
+use crate::side::Run;
+
+/// Headers that only say which client is speaking.
+const CLIENT_HEADERS: [&str; 5] =
+    ["accept", "accept-encoding", "accept-language", "sec-fetch-mode", "user-agent"];
+const MAX_CANDIDATES: usize = 64;
+
+/// A request that takes part in the comparison.
+pub(crate) struct Counted<'a> {
+    /// Its position among all that its side sent.
+    position: usize,
+    pub(crate) exchange: &'a Exchange,
+    /// Equal for equal requests.
+    pub(crate) view: Json,
+}
+
+impl Comparison<'_> {
+    /// The requests of `run`, less what the rules leave out.
+    pub(crate) fn counted<'a>(&self, run: &'a Run) -> Vec<Counted<'a>> {
+        let count = |(position, exchange): (usize, &'a Exchange)| {
+            if let Some(index) =
+                self.allowed.iter().position(|allowed| allowed.matches(&exchange.request))
+            {
+                self.leave_out(
+                    &format!("allowed requests ({})", self.rules.allow[index].reason),
+                    1,
+                );
+                return None;
+            }
+            let mut view = exchange.request.view();
+            if let Some(Json::Object(headers)) =
+                view.get_mut("headers").filter(|_| self.pair.is_black_box())
+            {
+                // A vendor's media type picks a format or a version of an API, and so is kept.
+                let names_client = |(name, value): &mut (String, Json)| {
+                    CLIENT_HEADERS.contains(&name.as_str()) && !value.to_text().contains("/vnd.")
+                };
+                headers
+                    .extract_if(.., names_client)
+                    .for_each(|(name, _)| self.leave_out(&format!("headers.{name}"), 1));
+            }
+            self.ignores
+                .iter()
+                .for_each(|ignore| self.leave_out(&ignore.text, ignore.apply(&mut view)));
+            Some(Counted { position, exchange, view: view.canonical() })
+        };
+        run.log.exchanges.iter().enumerate().filter_map(count).collect()
+    }
+}
+
+/// Unless the runs are `whole`, one side's having sent less is no difference. Nor is anything from
+/// the position `trusted` on.
+pub(super) fn difference(
+    comparison: &Comparison<'_>,
+    runs: [&Run; 2],
+    whole: bool,
+    trusted: Option<usize>,
+) -> Option<Finding> {
+    let counted = runs.map(|run| comparison.counted(run));
+    let mut distinct = IndexSet::new();
+    let [left, right] = counted
+        .each_ref()
+        .map(|all| all.iter().map(|at| distinct.insert_full(&at.view).0).collect::<Vec<_>>());
+    let order = comparison.rules.order.unwrap_or(Order::Strict);
+    let (at, expected) = match order::fit(&stages(runs[0], &counted[0], order), &left, &right) {
+        Fit::Fits => {
+            comparison.leave_out(
+                "the order of requests",
+                usize::from(order != Order::Strict && left != right),
+            );
+            return None;
+        }
+        Fit::Stuck { at, expected } => (at, expected),
+        Fit::Undecided => {
+            let title =
+                "concurrent items share too many requests to tell whether their order is the same";
+            return Some(Finding::new(Kind::Race, title).detail("Set `compare.order` to `any`."));
+        }
+    };
+    let actual = counted[1].get(at);
+    let gapped = runs.iter().any(|run| !run.log.gaps.is_empty());
+    let ran_out = actual.is_none() || expected.is_empty();
+    if gapped
+        || (!whole && (ran_out || order != Order::Strict))
+        || trusted.is_some_and(|limit| actual.map_or(at, |a| a.position) > limit)
+    {
+        return None;
+    }
+
+    let mut surplus: HashMap<usize, i64> = HashMap::new();
+    left.iter().for_each(|request| *surplus.entry(*request).or_default() += 1);
+    right.iter().for_each(|request| *surplus.entry(*request).or_default() -= 1);
+    let extra = actual.filter(|_| surplus[&right[at]] < 0);
+    let missing = expected.iter().filter(|at| surplus[&left[**at]] > 0).map(|at| &counted[0][*at]);
+    let likeness = |candidate: &&Counted| {
+        let differing = extra.map_or(0, |extra| {
+            delta::paths("", Some(&candidate.view), Some(&extra.view), false).len()
+        });
+        (
+            extra.is_some_and(|extra| extra.exchange.request.url != candidate.exchange.request.url),
+            differing,
+        )
+    };
+    let missing = missing.take(MAX_CANDIDATES).min_by_key(likeness);
+    let describer = Describer { comparison, left_run: runs[0] };
+    Some(match (missing, extra) {
+        (Some(missing), Some(extra)) => describer.changed(missing, extra),
+        (Some(missing), None) => describer.missing(missing),
+        (None, Some(extra)) => {
+            let same = counted[0].iter().find(|other| other.view == extra.view);
+            let before = at
+                .checked_sub(1)
+                .and_then(|at| counted[0].iter().find(|other| other.view == counted[1][at].view));
+            describer.extra(extra, same, before)
+        }
+        (None, None) => describer.misplaced(expected.first().map(|at| &counted[0][*at]), actual),
+    })
+}
+
+/// Splits the left side's requests into stages, by the journal and by `order`.
+fn stages(run: &Run, counted: &[Counted<'_>], order: Order) -> Vec<Vec<Lane>> {
+    #[derive(PartialEq)]
+    enum Stage<'a> {
+        InTurn,
+        Free,
+        Pool(&'a str),
+    }
+    let mut stages: Vec<(Stage, IndexMap<usize, Lane>)> = Vec::new();
+    for (position, request) in counted.iter().enumerate() {
+        let pool = run.purpose(request.exchange).and_then(|purpose| run.journal.lane(purpose));
+        let optional =
+            pool.is_some_and(|(pool, item)| pool.stopped_by.is_some_and(|first| item > first));
+        let (stage, lane) = match (pool, order) {
+            (_, Order::Any) => (Stage::Free, position),
+            (Some((pool, item)), _) => (Stage::Pool(&pool.name), item),
+            (None, Order::Writes) if request.exchange.request.is_read() => (Stage::Free, position),
+            (None, _) => (Stage::InTurn, 0),
+        };
+        if stages.last().is_none_or(|(last, _)| *last != stage) {
+            stages.push((stage, IndexMap::new()));
+        }
+        if let Some((_, lanes)) = stages.last_mut() {
+            lanes
+                .entry(lane)
+                .or_insert(Lane { positions: Vec::new(), optional })
+                .positions
+                .push(position);
+        }
+    }
+    stages.into_iter().map(|(_, lanes)| lanes.into_values().collect()).collect()
+}
+
+struct Describer<'a> {
+    comparison: &'a Comparison<'a>,
+    left_run: &'a Run,
+}
+
+impl Describer<'_> {
+    fn changed(&self, left: &Counted<'_>, right: &Counted<'_>) -> Finding {
+        let paths = |any_index| delta::paths("", Some(&left.view), Some(&right.view), any_index);
+        let title =
+            format!("request {} differs at {}", left.position + 1, delta::summary(&paths(false)));
+        self.finding(
+            title,
+            &format!("changed {}", paths(true)[0]),
+            Some(left),
+            [Some(left), Some(right)],
+        )
+    }
+
+    fn missing(&self, left: &Counted<'_>) -> Finding {
+        let title =
+            format!("{} does not send request {}", self.comparison.name(1), left.position + 1);
+        self.finding(title, "missing", Some(left), [Some(left), None])
+    }
+
+    fn extra(
+        &self,
+        right: &Counted<'_>,
+        same: Option<&Counted<'_>>,
+        before: Option<&Counted<'_>>,
+    ) -> Finding {
+        let (name, number) = (self.comparison.name(1), right.position + 1);
+        let title = match (same, before.and_then(|before| self.step(before))) {
+            (Some(_), _) => format!("{name} repeats a request, as its number {number}"),
+            (None, Some(_)) => format!("only {name} sends request {number}, after this step"),
+            (None, None) => format!("only {name} sends request {number}"),
+        };
+        let cause = if same.is_some() {
+            "repeated".to_owned()
+        } else {
+            format!("extra {}", right.exchange.request.host())
+        };
+        self.finding(title, &cause, same.or(before), [None, Some(right)])
+    }
+
+    fn misplaced(&self, left: Option<&Counted<'_>>, right: Option<&Counted<'_>>) -> Finding {
+        let number = right.or(left).map_or(0, |request| request.position + 1);
+        let title = format!("the order differs at request {number}");
+        self.finding(title, "order", left, [left, right])
+    }
+
+    fn finding(
+        &self,
+        title: String,
+        cause: &str,
+        at: Option<&Counted<'_>>,
+        shown: [Option<&Counted<'_>>; 2],
+    ) -> Finding {
+        let mut finding =
+            Finding::new(Kind::Request, title).cause(cause).step(at.and_then(|at| self.step(at)));
+        finding.request =
+            shown[0].or(shown[1]).map(|at| self.comparison.headline(&at.exchange.request));
+        finding.diff(delta::unified(self.comparison, shown.map(|at| at.map(|at| &at.view))))
+    }
+
+    fn step(&self, left: &Counted<'_>) -> Option<String> {
+        self.left_run.purpose(left.exchange).map(|purpose| purpose.label())
+    }
+}

@@ -1,0 +1,117 @@
+//! Chat completions and Anthropic's messages, on any host. An answer fits the request's JSON Schema.
+
+use serde_json::{Value, json};
+
+use super::sample::sample;
+use crate::digest;
+use crate::message::{Request, Response};
+
+const HOSTS_WITH_KEYS: [&str; 3] = ["api.anthropic.com", "api.openai.com", "openrouter.ai"];
+
+pub(super) fn answer(request: &Request) -> Option<Response> {
+    let path = request.uri.path();
+    let anthropic = path.ends_with("/v1/messages")
+        && (request.headers.contains_key("anthropic-version")
+            || request.host() == "api.anthropic.com");
+    if request.method != "POST" || !(anthropic || path.ends_with("/chat/completions")) {
+        return None;
+    }
+    let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    // A streamed answer is another format, which this fake does not speak.
+    if body["stream"] == true {
+        return None;
+    }
+    let key = if anthropic {
+        request.header("x-api-key").filter(|key| !key.is_empty())
+    } else {
+        request.bearer()
+    };
+    let refusal = match key {
+        None if HOSTS_WITH_KEYS.contains(&request.host().as_str()) => {
+            Some((401, "authentication_error", "no API key was given"))
+        }
+        _ => complaint(request, &body, anthropic).map(|why| (400, "invalid_request_error", why)),
+    };
+    let document = match (refusal, anthropic) {
+        (Some((_, kind, message)), true) => {
+            json!({ "type": "error", "error": { "type": kind, "message": message } })
+        }
+        (Some((_, kind, message)), false) => {
+            json!({ "error": { "message": message, "type": kind, "param": null, "code": null } })
+        }
+        (None, true) => json!({
+            "type": "message",
+            "role": "assistant",
+            "model": body["model"],
+            "content": [{ "type": "text", "text": reply(&body) }],
+            "stop_reason": "end_turn",
+            "usage": { "input_tokens": 1, "output_tokens": 1 },
+        }),
+        (None, false) => json!({
+            "object": "chat.completion",
+            "model": body["model"],
+            "choices": [{
+                "index": 0,
+                "finish_reason": "stop",
+                "message": { "role": "assistant", "content": reply(&body), "refusal": null },
+            }],
+            "usage": { "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 },
+        }),
+    };
+    Some(Response::json(refusal.map_or(200, |(status, ..)| status), document))
+}
+
+fn complaint(request: &Request, body: &Value, anthropic: bool) -> Option<&'static str> {
+    let format = &body["response_format"]["json_schema"];
+    if !body["model"].is_string() || body["messages"].as_array().is_none_or(Vec::is_empty) {
+        Some("model and messages are required")
+    } else if anthropic
+        && !(body["max_tokens"].is_number() && request.headers.contains_key("anthropic-version"))
+    {
+        Some("max_tokens and the anthropic-version header are required")
+    } else if format.is_object() && !format["name"].is_string() {
+        Some("response_format.json_schema.name is required")
+    } else if format["strict"] == true {
+        loose_part(&format["schema"], true)
+    } else {
+        loose_part(&body["output_config"]["format"]["schema"], false)
+    }
+}
+
+fn loose_part(schema: &Value, all_required: bool) -> Option<&'static str> {
+    let Some(properties) = schema["properties"].as_object() else {
+        return schema.get("items").and_then(|items| loose_part(items, all_required));
+    };
+    let required =
+        |name: &String| schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+    if schema["additionalProperties"] != false {
+        Some("every object in the schema needs additionalProperties: false")
+    } else if all_required && !properties.keys().all(required) {
+        Some("in strict mode every property must be required")
+    } else {
+        properties.values().find_map(|property| loose_part(property, all_required))
+    }
+}
+
+fn reply(body: &Value) -> String {
+    let last = body["messages"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
+    let prompt = last["content"].as_str().unwrap_or_default();
+    let mark = format!("{:04x}", digest(&[body["messages"].to_string().as_bytes()]) as u16);
+    let sent = ["/response_format/json_schema/schema", "/output_config/format/schema"];
+    match sent.iter().find_map(|pointer| body.pointer(pointer)) {
+        Some(sent) => {
+            sample(schema_in(prompt).as_ref().unwrap_or(sent), "answer", &mark).to_string()
+        }
+        None if body["response_format"]["type"] == "json_object" => "{}".to_owned(),
+        None => format!("Fake answer {mark}."),
+    }
+}
+
+/// Providers take no ranges or patterns, so prompts spell those out, and a model would heed them.
+fn schema_in(prompt: &str) -> Option<Value> {
+    prompt.rmatch_indices("\n{\n").find_map(|(start, _)| {
+        let found: Value =
+            serde_json::Deserializer::from_str(&prompt[start..]).into_iter().next()?.ok()?;
+        found["properties"].is_object().then_some(found)
+    })
+}

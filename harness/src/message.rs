@@ -1,0 +1,297 @@
+//! Requests and responses, as the fake network sees them.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::OnceLock;
+
+use base64::Engine;
+use bytes::Bytes;
+use document::Json;
+use futures_util::FutureExt;
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Uri, http};
+use runtime::http::url;
+
+use crate::scenario::Fault;
+
+/// The most that a request's body may hold, after decompression.
+pub(crate) const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// Headers that say how a message travels, not what it means.
+const FRAMING: [&str; 9] = [
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+];
+
+/// One request.
+#[derive(Debug)]
+pub struct Request {
+    /// The method.
+    pub method: String,
+    /// The URL as it was sent.
+    pub uri: Uri,
+    /// The URL without its query, in the one spelling that equal URLs share.
+    pub url: String,
+    /// The query, decoded. A name without `=` has null.
+    pub query: Vec<(String, Json)>,
+    /// The headers, less those that frame the message.
+    pub headers: HeaderMap,
+    /// The body, decompressed.
+    pub body: Bytes,
+    content: OnceLock<Content>,
+}
+
+/// A request's body, by its structure.
+#[derive(Debug)]
+pub(crate) enum Content {
+    Empty,
+    Json(Json),
+    Form(Vec<(String, Json)>),
+    Multipart(Vec<Json>),
+    Bytes,
+}
+
+/// One answer.
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    /// The status.
+    pub status: u16,
+    /// The headers, less those that frame the message.
+    pub headers: HeaderMap,
+    /// The body.
+    pub body: Bytes,
+    /// What goes wrong on the wire.
+    pub fault: Option<Fault>,
+    /// A real wait before answering.
+    pub delay_ms: u32,
+}
+
+impl Request {
+    /// A request to the absolute URL `uri`.
+    pub fn new(method: &str, uri: Uri, mut headers: HeaderMap, mut body: Bytes) -> Self {
+        remove_framing(&mut headers);
+        let own_host = headers.get(header::HOST).and_then(|host| {
+            let named = format!("{}://{}", uri.scheme_str()?, host.to_str().ok()?);
+            Some(url::host(&named.parse().ok()?) == url::host(&uri))
+        });
+        if own_host == Some(true) {
+            headers.remove(header::HOST);
+        }
+        if let Some(plain) =
+            headers.get(header::CONTENT_ENCODING).and_then(|how| decompress(how, &body))
+        {
+            headers.remove(header::CONTENT_ENCODING);
+            body = plain.into();
+        }
+        let query = decode_pairs(uri.query().unwrap_or_default().as_bytes());
+        let (method, url) = (method.to_owned(), normal_url(&uri));
+        Self { method, uri, url, query, headers, body, content: OnceLock::new() }
+    }
+
+    /// The host, with its port unless that is the scheme's own.
+    pub fn host(&self) -> String {
+        url::host(&self.uri)
+    }
+
+    /// The URL with its query.
+    pub(crate) fn target(&self) -> String {
+        self.uri.query().map_or(self.url.clone(), |query| format!("{}?{query}", self.url))
+    }
+
+    /// Whether its method says that it changes nothing.
+    pub fn is_read(&self) -> bool {
+        matches!(self.method.as_str(), "GET" | "HEAD" | "OPTIONS")
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub(crate) fn header_values(&self, name: &str) -> impl Iterator<Item = Cow<'_, str>> {
+        self.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()))
+    }
+
+    /// The token after `Bearer`.
+    pub(crate) fn bearer(&self) -> Option<&str> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        (scheme.eq_ignore_ascii_case("bearer") && !token.trim().is_empty()).then_some(token)
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.iter().find(|(key, _)| key == name)?.1.as_str()
+    }
+
+    pub(crate) fn json(&self) -> Option<&Json> {
+        if let Content::Json(json) = self.content() { Some(json) } else { None }
+    }
+
+    pub(crate) fn content(&self) -> &Content {
+        self.content.get_or_init(|| {
+            let content_type = self.header("content-type").unwrap_or_default();
+            let media =
+                content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+            // `curl -d` labels JSON as a form, unless it is told otherwise.
+            let nested = || {
+                Json::parse(&self.body).filter(|at| matches!(at, Json::List(_) | Json::Object(_)))
+            };
+            match media.as_str() {
+                _ if self.body.is_empty() => Some(Content::Empty),
+                _ if media.ends_with("/json") || media.ends_with("+json") => {
+                    Json::parse(&self.body).map(Content::Json)
+                }
+                "" => nested().map(Content::Json),
+                "application/x-www-form-urlencoded" => Some(
+                    nested().map_or_else(|| Content::Form(decode_pairs(&self.body)), Content::Json),
+                ),
+                "multipart/form-data" => parts(content_type, &self.body).map(Content::Multipart),
+                _ => None,
+            }
+            .unwrap_or(Content::Bytes)
+        })
+    }
+
+    /// All that the request says, as JSON. Two requests are the same when these are, in canonical form.
+    pub(crate) fn view(&self) -> Json {
+        let mut view = Json::object([
+            ("method", self.method.as_str().into()),
+            ("url", self.url.as_str().into()),
+        ]);
+        view.set("query", grouped(self.query.iter().cloned()));
+        view.set(
+            "headers",
+            headers_view(&self.headers, matches!(self.content(), Content::Multipart(_))),
+        );
+        match self.content() {
+            Content::Empty => {}
+            Content::Json(json) => view.set("json", json.clone()),
+            Content::Form(fields) => view.set("form", grouped(fields.iter().cloned())),
+            Content::Multipart(parts) => view.set("multipart", Json::List(parts.clone())),
+            Content::Bytes => view.set("text", lossless(&self.body)),
+        }
+        view
+    }
+}
+
+impl Response {
+    pub(crate) fn new(status: u16, content_type: &'static str, body: impl Into<Bytes>) -> Self {
+        let mut response = Self { status, body: body.into(), ..Self::default() };
+        if !response.body.is_empty() {
+            response.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        }
+        response
+    }
+
+    pub(crate) fn json(status: u16, body: impl ToString) -> Self {
+        Self::new(status, "application/json", body.to_string())
+    }
+
+    pub(crate) fn text(status: u16, body: &str) -> Self {
+        Self::new(status, "text/plain; charset=utf-8", body.to_owned())
+    }
+}
+
+pub(crate) fn remove_framing(headers: &mut HeaderMap) {
+    FRAMING.into_iter().for_each(|name| _ = headers.remove(name));
+}
+
+/// Bytes as text, or as `{"base64": ...}` where they are not UTF-8. No two give the same.
+pub(crate) fn lossless(bytes: &[u8]) -> Json {
+    let encoded = || {
+        Json::object([("base64", base64::engine::general_purpose::STANDARD.encode(bytes).into())])
+    };
+    std::str::from_utf8(bytes).map_or_else(|_| encoded(), Json::from)
+}
+
+/// By RFC 3986, an escape of a letter, a digit or one of `-._~` is that character, and hex has no case.
+pub(crate) fn normal_url(uri: &Uri) -> String {
+    let mut pieces = uri.path().split('%');
+    let mut normal = url::origin(uri) + pieces.next().unwrap_or_default();
+    for piece in pieces {
+        let hex = piece.get(..2).filter(|hex| hex.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        match hex.and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+            Some(byte) if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) => {
+                normal.extend([char::from(byte)].into_iter().chain(piece[2..].chars()));
+            }
+            Some(byte) => normal += &format!("%{byte:02X}{}", &piece[2..]),
+            None => normal += &format!("%{piece}"),
+        }
+    }
+    normal
+}
+
+fn decode_pairs(encoded: &[u8]) -> Vec<(String, Json)> {
+    let decode = |text: &[u8]| {
+        let spaced: Vec<u8> =
+            text.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }).collect();
+        lossless(&percent_encoding::percent_decode(&spaced).collect::<Vec<u8>>())
+    };
+    let pairs = encoded.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty()).map(|pair| {
+        let mut halves = pair.splitn(2, |byte| *byte == b'=').map(decode);
+        (
+            halves.next().unwrap_or_default().to_text().into_owned(),
+            halves.next().unwrap_or_default(),
+        )
+    });
+    pairs.collect()
+}
+
+/// Each name once, with a list for a repeated one: order between names is free, and within one is not.
+fn grouped(pairs: impl Iterator<Item = (String, Json)>) -> Json {
+    let mut groups: indexmap::IndexMap<String, Vec<Json>> = Default::default();
+    pairs.for_each(|(name, value)| groups.entry(name).or_default().push(value));
+    let single = |mut all: Vec<Json>| if all.len() == 1 { all.remove(0) } else { Json::List(all) };
+    Json::object(groups.into_iter().map(|(name, values)| (name, single(values))))
+}
+
+fn headers_view(headers: &http::HeaderMap, drop_boundary: bool) -> Json {
+    grouped(headers.iter().map(|(name, value)| {
+        let shown = if drop_boundary && name == header::CONTENT_TYPE {
+            b"multipart/form-data"
+        } else {
+            value.as_bytes()
+        };
+        (name.to_string(), lossless(shown))
+    }))
+}
+
+fn parts(content_type: &str, body: &Bytes) -> Option<Vec<Json>> {
+    let whole = futures_util::stream::iter([Ok::<_, std::io::Error>(body.clone())]);
+    let mut reader = multer::Multipart::new(whole, multer::parse_boundary(content_type).ok()?);
+    let mut parts = Vec::new();
+    // The body is all there, so no future has to wait.
+    while let Some(field) = reader.next_field().now_or_never()?.ok()? {
+        let mut headers = field.headers().clone();
+        remove_framing(&mut headers);
+        headers.remove(header::CONTENT_DISPOSITION);
+        let name = field.name().map_or(Json::Null, Json::from);
+        let file = field.file_name().map_or(Json::Null, Json::from);
+        let content = lossless(&field.bytes().now_or_never()?.ok()?);
+        let headers = headers_view(&headers, false);
+        parts.push(Json::object([
+            ("name", name),
+            ("file", file),
+            ("headers", headers),
+            ("content", content),
+        ]));
+    }
+    parts.sort_by(|a, b| a.get("name").cmp(&b.get("name")));
+    Some(parts)
+}
+
+fn decompress(encoding: &HeaderValue, body: &[u8]) -> Option<Vec<u8>> {
+    let decoder: Box<dyn Read> = match encoding.to_str().ok()?.to_ascii_lowercase().as_str() {
+        "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(body)),
+        "deflate" => Box::new(flate2::read::ZlibDecoder::new(body)),
+        _ => return None,
+    };
+    let mut plain = Vec::new();
+    decoder.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut plain).ok()?;
+    (plain.len() <= MAX_BODY_BYTES).then_some(plain)
+}

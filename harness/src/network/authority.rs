@@ -1,0 +1,75 @@
+//! A certificate authority that lives for one process. Its key is never written down.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::{Arc, Mutex};
+
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
+};
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+
+use crate::locked;
+
+const MAX_CACHED_HOSTS: usize = 1000;
+
+pub(super) struct Authority {
+    issuer: Issuer<'static, KeyPair>,
+    pem: String,
+    /// One key serves every host.
+    host_key: KeyPair,
+    configs: Mutex<HashMap<String, Arc<ServerConfig>>>,
+}
+
+impl Authority {
+    // Python 3.13 refuses a chain without the key usages and key identifiers set here.
+    pub(super) fn new() -> Result<Self, rcgen::Error> {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        params.distinguished_name.push(DnType::CommonName, "lockstep fake network");
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        let key = KeyPair::generate()?;
+        let pem = params.self_signed(&key)?.pem();
+        Ok(Self {
+            issuer: Issuer::new(params, key),
+            pem,
+            host_key: KeyPair::generate()?,
+            configs: Mutex::default(),
+        })
+    }
+
+    pub(super) fn pem(&self) -> &str {
+        &self.pem
+    }
+
+    /// How to speak TLS as `host`.
+    pub(super) fn config(
+        &self,
+        host: &str,
+    ) -> Result<Arc<ServerConfig>, Box<dyn Error + Send + Sync>> {
+        let mut configs = locked(&self.configs);
+        if let Some(config) = configs.get(host) {
+            return Ok(Arc::clone(config));
+        }
+        let mut params = CertificateParams::new([host.trim_matches(['[', ']']).to_owned()])?;
+        params.distinguished_name.push(DnType::CommonName, "lockstep fake host");
+        params.serial_number = Some(crate::digest(&[host.as_bytes()]).into());
+        params.use_authority_key_identifier_extension = true;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let certificate = params.signed_by(&self.host_key, &self.issuer)?;
+        let key = PrivatePkcs8KeyDer::from(self.host_key.serialize_der());
+        let mut config = ServerConfig::builder_with_provider(runtime::http::tls_provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.der().clone()], key.into())?;
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        config.send_tls13_tickets = 0;
+        if configs.len() >= MAX_CACHED_HOSTS {
+            configs.clear();
+        }
+        Ok(Arc::clone(configs.entry(host.to_owned()).or_insert(Arc::new(config))))
+    }
+}

@@ -1,0 +1,170 @@
+//! One side's use of the network: who answers, and what was said.
+
+use std::sync::{Arc, Mutex};
+
+use hyper::header::{self, HeaderValue};
+use runtime::http::{Client, Outgoing};
+
+use super::{Router, Source};
+use crate::journal::JOURNAL_HEADER;
+use crate::locked;
+use crate::message::{Request, Response, remove_framing};
+use crate::scenario::Fault;
+
+/// Past this, a side is taken to be running away, and its requests are no longer kept.
+const MAX_KEPT_BYTES: usize = 1 << 30;
+/// What keeping one exchange costs, apart from its bodies.
+const EXCHANGE_BYTES: usize = 2048;
+const FORWARD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(600);
+
+/// Who answers.
+pub enum Upstream {
+    /// A scenario's routes and the built-in fakes. Nothing leaves the machine.
+    Fake(Box<Mutex<Router>>),
+    /// The real services. This is only for recording.
+    Real(Box<Client>),
+}
+
+/// One request, and what came of it.
+#[derive(Debug)]
+pub struct Exchange {
+    /// The request.
+    pub request: Request,
+    /// The answer.
+    pub response: Response,
+    /// Who gave it.
+    pub source: Source,
+    /// The routes whose list of responses it advanced.
+    pub turns: Vec<usize>,
+    /// The number under which the side's journal has it.
+    pub number: Option<usize>,
+}
+
+/// What a session saw.
+#[derive(Default)]
+pub struct Log {
+    /// The exchanges, in order of arrival.
+    pub exchanges: Vec<Exchange>,
+    /// Why something that was sent is not among them.
+    pub gaps: Vec<String>,
+    bytes: usize,
+}
+
+type Observer = dyn Fn(&Exchange) + Send + Sync;
+
+/// One side's use of the network.
+pub struct Session {
+    upstream: Upstream,
+    log: Mutex<Log>,
+    /// Whether exchanges are kept for [`Session::take_log`].
+    pub keeps: bool,
+    /// Whether the side numbers its requests in [`JOURNAL_HEADER`].
+    pub numbered: bool,
+    /// Called for each exchange.
+    pub observer: Option<Box<Observer>>,
+}
+
+impl From<Router> for Upstream {
+    fn from(router: Router) -> Self {
+        Self::Fake(Box::new(Mutex::new(router)))
+    }
+}
+
+impl Session {
+    /// A session that keeps every exchange.
+    pub fn new(upstream: impl Into<Upstream>) -> Self {
+        Self {
+            upstream: upstream.into(),
+            log: Mutex::default(),
+            keeps: true,
+            numbered: false,
+            observer: None,
+        }
+    }
+
+    /// What was seen since this was last called.
+    pub fn take_log(&self) -> Log {
+        std::mem::take(&mut locked(&self.log))
+    }
+
+    pub(super) fn note_unreadable(&self, why: String) {
+        let mut log = locked(&self.log);
+        if log.gaps.len() < 10 && !log.gaps.contains(&why) {
+            log.gaps.push(why);
+        }
+    }
+
+    pub(super) async fn handle(self: &Arc<Self>, mut request: Request) -> Response {
+        let number = self.numbered.then(|| request.headers.remove(JOURNAL_HEADER)).flatten();
+        let number = number.and_then(|number| number.to_str().ok()?.parse().ok());
+        match &self.upstream {
+            Upstream::Fake(router) => {
+                // The lock is held until the exchange is logged, so the log has the order of the answers.
+                let mut router = locked(router);
+                let (response, source, turns) = router.answer(&request);
+                self.note(Exchange { request, response, source, turns, number })
+            }
+            Upstream::Real(_) => {
+                let session = Arc::clone(self);
+                let forward = move || {
+                    let (response, source) = session.forward(&request);
+                    session.note(Exchange { request, response, source, turns: Vec::new(), number })
+                };
+                tokio::task::spawn_blocking(forward).await.unwrap_or_else(|_| reset())
+            }
+        }
+    }
+
+    fn forward(&self, request: &Request) -> (Response, Source) {
+        let Upstream::Real(client) = &self.upstream else { return (reset(), Source::Unanswered) };
+        let mut headers = request.headers.clone();
+        // Only what the client can undo is accepted, so that a body can be masked and read.
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        let outgoing = Outgoing {
+            method: request.method.clone(),
+            uri: request.uri.clone(),
+            headers,
+            body: (!request.body.is_empty()).then(|| request.body.to_vec()),
+            timeout: FORWARD_TIMEOUT,
+            repeatable: false,
+            holds_secret: true,
+        };
+        match client.send(&outgoing) {
+            Ok(mut reply) => {
+                remove_framing(&mut reply.headers);
+                let (status, body) = (reply.status.as_u16(), reply.body.into());
+                (
+                    Response { status, headers: reply.headers, body, ..Response::default() },
+                    Source::Real,
+                )
+            }
+            Err(error) => (reset(), Source::Unreachable(error.message)),
+        }
+    }
+
+    fn note(&self, exchange: Exchange) -> Response {
+        let response = exchange.response.clone();
+        self.observer.iter().for_each(|observe| observe(&exchange));
+        if self.keeps {
+            let mut log = locked(&self.log);
+            // A route's body is shared by all of its answers.
+            let own_body =
+                if matches!(exchange.source, Source::Route(_)) { 0 } else { response.body.len() };
+            log.bytes += EXCHANGE_BYTES + exchange.request.body.len() + own_body;
+            if log.bytes <= MAX_KEPT_BYTES {
+                log.exchanges.push(exchange);
+            } else {
+                drop(log);
+                self.note_unreadable(format!(
+                    "the traffic passed the limit of {} MiB",
+                    MAX_KEPT_BYTES >> 20
+                ));
+            }
+        }
+        response
+    }
+}
+
+fn reset() -> Response {
+    Response { fault: Some(Fault::Reset), ..Response::default() }
+}

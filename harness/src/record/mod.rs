@@ -1,0 +1,106 @@
+//! Turns what a run sent and received into a scenario that needs no credential.
+
+mod credentials;
+mod routes;
+
+use document::{Document, Json};
+use jiff::{Timestamp, tz::TimeZone};
+
+use crate::network::Exchange;
+use crate::scenario::{Expect, Scenario};
+use crate::secrets::Secrets;
+pub use credentials::in_environment;
+
+/// The `source` of every recording starts so, which tells it from a scenario that someone wrote.
+pub const SOURCE_PREFIX: &str = "Recorded by lockstep";
+
+/// One run, as it happened.
+pub struct Recording<'a> {
+    /// What the run was given. Its routes and expectations are not used.
+    pub given: Scenario,
+    /// The name and the real value of each secret that the run was given.
+    pub secrets: Vec<(String, String)>,
+    /// Secrets that the run may have used. Those that it did use are listed in the scenario.
+    pub candidates: Vec<(String, String)>,
+    /// What was sent and received.
+    pub exchanges: &'a [Exchange],
+    /// When the run started, if the time was real.
+    pub started: Option<Timestamp>,
+    /// The exit status.
+    pub exit: Option<i32>,
+    /// The output, or a report of `run --json` that holds it.
+    pub printed: Option<&'a [u8]>,
+}
+
+impl Recording<'_> {
+    /// The scenario as YAML, with every secret masked.
+    pub fn to_yaml(&self) -> String {
+        let printed = self.printed.map(crate::compare::printed);
+        let in_report = |printed: &Json| printed.get("trace").and(printed.get("output")).cloned();
+        let mut output = printed.map(|printed| in_report(&printed).unwrap_or(printed));
+        let found = credentials::find(self, output.as_ref());
+        let secrets: Secrets = found.all().collect();
+
+        let mut scenario = self.given.clone();
+        scenario.routes = routes::from_exchanges(self.exchanges, &found, &secrets, output.as_ref());
+        scenario.clock = scenario.clock.take().or_else(|| self.clock(output.as_ref()));
+        scenario.env.retain(|name, _| !secrets.values().any(|(secret, _)| secret == name));
+        let given = scenario.vars.values_mut().chain(&mut scenario.input).chain(&mut output);
+        given.for_each(|json| secrets.mask_json(json));
+        let output = output.filter(survives_yaml);
+        scenario.expect = Expect { exit: self.exit, output, assert: scenario.expect.assert };
+        let mentions = document::to_yaml(&scenario);
+        scenario.secrets = found.to_list(&mentions);
+        let hosts: std::collections::BTreeSet<_> = scenario
+            .routes
+            .iter()
+            .filter_map(|route| {
+                let url = route.request.url.as_deref()?;
+                url.split_once("://")
+                    .map_or(url, |(_, rest)| rest)
+                    .split('/')
+                    .next()
+                    .map(str::to_owned)
+            })
+            .collect();
+        scenario.source = Some(match &scenario.source {
+            Some(fake) => format!("{SOURCE_PREFIX} against a fake network. {fake}"),
+            None if hosts.is_empty() => format!("{SOURCE_PREFIX}."),
+            None => format!("{SOURCE_PREFIX} from {}.", Vec::from_iter(hosts).join(", ")),
+        });
+        // Once more over the whole, for a secret that stood as a number or in a name.
+        secrets.mask(&document::to_yaml(&scenario))
+    }
+
+    /// The clock is written down only as finely as the run shows that it matters, so that two
+    /// recordings of one job are the same.
+    fn clock(&self, output: Option<&Json>) -> Option<String> {
+        let started = self.started?;
+        let sent = self.exchanges.iter().map(|exchange| exchange.request.view().to_string());
+        let all: String = sent.chain(output.map(Json::to_string)).collect();
+        let local = started.to_zoned_datetime(TimeZone::system());
+        let shows_time = ["%FT%H:", "%F %H:"].iter().any(|format| {
+            [started.strftime(format).to_string(), local.strftime(format).to_string()]
+                .iter()
+                .any(|at| all.contains(at))
+        });
+        if shows_time || all.contains(&(started.as_second() / 100).to_string()) {
+            return Timestamp::from_second(started.as_second())
+                .ok()
+                .map(|second| second.to_string());
+        }
+        let days = std::iter::successors(local.date().tomorrow().ok(), |day| day.yesterday().ok());
+        let formats = ["%F", "%Y%m%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y"];
+        let mut spellings =
+            days.take(33).flat_map(|day| formats.map(|format| day.strftime(format).to_string()));
+        spellings
+            .any(|spelling| all.contains(&spelling))
+            .then(|| format!("{}T12:00:00Z", local.date()))
+    }
+}
+
+/// Whether `value` reads back from YAML as it is: with every digit, and no key twice.
+fn survives_yaml(value: &Json) -> bool {
+    let read = Document::parse("", document::to_yaml(&[value])).map(|document| document.to_json());
+    read.is_ok_and(|read| read.items().first().map(Json::canonical) == Some(value.canonical()))
+}

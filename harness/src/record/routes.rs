@@ -1,0 +1,208 @@
+//! The routes that give each recorded request its recorded answer again.
+
+use std::collections::{BTreeMap, HashSet};
+
+use base64::Engine;
+use document::Json;
+use indexmap::IndexMap;
+
+use super::credentials::{Found, is_credential_header};
+use super::survives_yaml;
+use crate::message::{Content, Request, Response};
+use crate::network::Exchange;
+use crate::scenario::{Answer, Pattern, Route, Values};
+use crate::secrets::Secrets;
+
+/// The parts of response headers' names that mark them as changing on every call, or as meant for browsers.
+const UNSTABLE: &str = "access-control- alt-svc amz-cf- amz-id- cache cf- content-security correlation \
+    cross-origin- envoy expires openai- organization permissions-policy pragma processing- referrer-policy \
+    report request-id requestid req-id response-time runtime served-by server strict-transport timer \
+    trace x-content-type-options x-frame- x-powered x-xss";
+
+pub(super) fn from_exchanges(
+    exchanges: &[Exchange],
+    found: &Found,
+    secrets: &Secrets,
+    output: Option<&Json>,
+) -> Vec<Route> {
+    let mut printed = Vec::new();
+    output
+        .cloned()
+        .unwrap_or_default()
+        .map_strings(&mut |text| printed.extend(text.contains(['{', '[']).then(|| text.clone())));
+    // Sorted, so that requests that raced give the same file. The one with more parameters comes
+    // first, since a query matches as a subset.
+    let mut groups: BTreeMap<_, (Pattern, Vec<(&Request, Answer)>)> = BTreeMap::new();
+    for Exchange { request, response, .. } in exchanges {
+        let mut pattern = Pattern::of(request, secrets);
+        for name in found.undeclared() {
+            pattern.url = pattern.url.map(|url| url.replace(&format!("${{{name}}}"), "*"));
+        }
+        let key = (
+            pattern.url.clone(),
+            std::cmp::Reverse(pattern.query.len()),
+            document::to_yaml(&pattern),
+        );
+        groups
+            .entry(key)
+            .or_insert((pattern, Vec::new()))
+            .1
+            .push((request, answer(response, secrets, &printed)));
+    }
+    groups.into_values().flat_map(|(pattern, calls)| split(&pattern, calls, secrets)).collect()
+}
+
+/// Calls of one URL that got different answers are told apart by a field of their bodies where one
+/// does that, so that their order may change. Otherwise the answers are given in turn.
+fn split(pattern: &Pattern, calls: Vec<(&Request, Answer)>, secrets: &Secrets) -> Vec<Route> {
+    let field_of = |request: &Request, name: &str| {
+        let mut value = match request.content() {
+            Content::Json(json) => json.get(name)?.clone(),
+            Content::Form(fields) => Json::Object(fields.clone()).get(name)?.clone(),
+            _ => return None,
+        };
+        secrets.mask_json(&mut value);
+        Some(value).filter(|value| !looks_volatile(value) && survives_yaml(value))
+    };
+    let names = match calls[0].0.content() {
+        _ if calls.iter().all(|(_, answer)| *answer == calls[0].1) => &[][..],
+        Content::Json(json) => json.fields(),
+        Content::Form(fields) => fields,
+        _ => &[],
+    };
+    let columns = names.iter().filter_map(|(name, _)| {
+        let values: Vec<Json> =
+            calls.iter().map(|(request, _)| field_of(request, name)).collect::<Option<_>>()?;
+        let distinct = values.iter().collect::<HashSet<_>>().len();
+        // One object must not be a part of another, which it would then match.
+        let same_shape = values.iter().all(|value| shape(value) == shape(&values[0]));
+        (distinct > 1 && same_shape)
+            .then(|| (std::cmp::Reverse(distinct), values[0].to_string().len(), name, values))
+    });
+    let Some((_, _, name, values)) = columns.min() else {
+        return vec![route(pattern.clone(), calls.into_iter().map(|(_, answer)| answer).collect())];
+    };
+    let is_json = calls[0].0.json().is_some();
+    let mut answers: BTreeMap<Json, Vec<Answer>> = BTreeMap::new();
+    values
+        .into_iter()
+        .zip(calls)
+        .for_each(|(value, (_, answer))| answers.entry(value).or_default().push(answer));
+    let narrowed = |(value, answers): (Json, _)| {
+        let mut pattern = pattern.clone();
+        if is_json {
+            pattern.json = Some(Json::object([(name, value)]));
+        } else {
+            pattern.form.insert(name.clone(), Values::One(value.to_text().into_owned()));
+        }
+        route(pattern, answers)
+    };
+    answers.into_iter().map(narrowed).collect()
+}
+
+fn route(request: Pattern, mut answers: Vec<Answer>) -> Route {
+    if answers.iter().all(|answer| *answer == answers[0]) {
+        return Route { request, response: answers.pop(), responses: Vec::new() };
+    }
+    Route { request, response: None, responses: answers }
+}
+
+fn shape(value: &Json) -> Vec<(&str, usize)> {
+    value.fields().iter().map(|(name, field)| (name.as_str(), shape(field).len())).collect()
+}
+
+/// A time, a random id or a credential would be another on replay.
+fn looks_volatile(value: &Json) -> bool {
+    let text = value.to_text();
+    let is_random = |word: &str| {
+        word.len() >= 16 && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    };
+    let is_time = |word: &str| {
+        let is_epoch = word.len() >= 10 && word.parse::<u64>().is_ok();
+        is_epoch
+            || (word.len() == 13
+                && word.as_bytes()[10] == b'T'
+                && word[..10].parse::<jiff::civil::Date>().is_ok())
+    };
+    text.contains("${RECORDED_")
+        || text
+            .split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+            .any(|word| is_random(word) || is_time(word))
+}
+
+/// `printed` are texts of the output. A body that is in one is kept to the byte, not as JSON.
+fn answer(response: &Response, secrets: &Secrets, printed: &[String]) -> Answer {
+    if response.status == 0 {
+        return Answer { fault: response.fault, ..Answer::default() };
+    }
+    let mut answer = Answer {
+        status: Some(response.status).filter(|status| *status != 200),
+        fault: response.fault,
+        ..Answer::default()
+    };
+    let content_type = response
+        .headers
+        .get("content-type")
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default();
+    let text = std::str::from_utf8(&response.body).ok();
+    let used_whole = text.is_some_and(|text| printed.iter().any(|at| at.contains(text.trim())));
+    let mut json = Json::parse(&response.body)
+        .filter(|json| content_type.contains("json") && !used_whole && survives_yaml(json));
+    json.iter_mut().for_each(|json| secrets.mask_json(json));
+    let text =
+        text.map(|text| secrets.mask(text)).filter(|text| survives_yaml(&text.as_str().into()));
+    let usual_type = match (json, text) {
+        _ if response.body.is_empty() => "",
+        (json @ Some(_), _) => {
+            answer.json = json;
+            "application/json"
+        }
+        (_, text @ Some(_)) => {
+            answer.text = text;
+            "text/plain; charset=utf-8"
+        }
+        _ => {
+            answer.base64 = Some(
+                base64::engine::general_purpose::STANDARD
+                    .encode(secrets.mask_bytes(&response.body)),
+            );
+            "application/octet-stream"
+        }
+    };
+
+    let mut headers: IndexMap<String, Vec<String>> = IndexMap::new();
+    for (name, value) in
+        response.headers.iter().filter(|(name, _)| is_stable(name.as_str(), response.status))
+    {
+        let value = secrets.mask(&String::from_utf8_lossy(value.as_bytes()));
+        let value = match (name.as_str(), value.split_once('=')) {
+            ("content-type", _) if value == usual_type => continue,
+            ("set-cookie", Some((cookie, rest))) => hide_cookie(cookie, rest),
+            (name, _) if is_credential_header(name) && !value.contains("${") => "masked".to_owned(),
+            _ => value,
+        };
+        headers.entry(name.to_string()).or_default().push(value);
+    }
+    headers.sort_keys();
+    Answer {
+        headers: headers.into_iter().map(|(name, values)| (name, values.into())).collect(),
+        ..answer
+    }
+}
+
+/// The cookie without its real value, and without the time at which it expires.
+fn hide_cookie(name: &str, rest: &str) -> String {
+    let mut parts = rest.split(';');
+    let value = parts.next().filter(|value| value.contains("${")).unwrap_or("masked");
+    let attributes = parts.filter(|part| !part.trim().to_ascii_lowercase().starts_with("expires"));
+    [format!("{name}={value}").as_str()].into_iter().chain(attributes).collect::<Vec<_>>().join(";")
+}
+
+fn is_stable(name: &str, status: u16) -> bool {
+    // What is left of a quota matters only when a call is refused.
+    let counts_down = name.contains("ratelimit") && status < 400;
+    !counts_down
+        && !["age", "date", "nel", "vary", "via"].contains(&name)
+        && !UNSTABLE.split_whitespace().any(|part| name.contains(part))
+}

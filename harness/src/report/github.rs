@@ -1,0 +1,44 @@
+//! The report as workflow commands, which GitHub Actions shows as annotations.
+
+use std::collections::HashSet;
+
+use super::{Report, printable};
+
+impl Report {
+    /// One line for each cause, at the step's line in the spec, or else on the scenario.
+    pub fn to_github(&self) -> String {
+        let mut out = String::new();
+        for check in &self.checks {
+            let mut seen = HashSet::new();
+            let findings =
+                check.cases.iter().flat_map(|case| case.findings.iter().map(move |at| (case, at)));
+            for (case, finding) in findings.filter(|(_, finding)| seen.insert(finding.signature()))
+            {
+                let place = match (&finding.place, &case.file) {
+                    (Some(place), _) => {
+                        format!("file={},line={},", property(&place.file), place.line)
+                    }
+                    (None, Some(file)) => format!("file={},", property(file)),
+                    (None, None) => String::new(),
+                };
+                let title = property(&format!("{} / {}: {}", check.name, case.name, finding.title));
+                let mut lines = finding.lines();
+                lines.push(format!("reproduce: {}", printable(&case.reproduce)));
+                let message: Vec<String> =
+                    lines.iter().map(|line| line.replace('%', "%25")).collect();
+                out += &format!("::error {place}title={title}::{}\n", message.join("%0A"));
+            }
+        }
+        out
+    }
+
+    /// `text`, within commands that keep the runner from obeying any that a request smuggled into it.
+    pub fn shield_from_github(text: &str) -> String {
+        let token = format!("lockstep-{:016x}", crate::digest(&[text.as_bytes()]));
+        format!("::stop-commands::{token}\n{text}::{token}::\n")
+    }
+}
+
+fn property(text: &str) -> String {
+    printable(text).replace('%', "%25").replace(':', "%3A").replace(',', "%2C")
+}

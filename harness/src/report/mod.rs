@@ -1,0 +1,324 @@
+//! The result of a check, from which every format is written. All text in it is masked.
+
+mod github;
+mod html;
+mod junit;
+mod terminal;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::bench::{Pair, Trial};
+pub use crate::compare::explain;
+use crate::scenario::Scenario;
+use crate::secrets::Secrets;
+pub use html::Row;
+
+/// All that one command found.
+#[derive(Default)]
+pub struct Report {
+    /// One for each spec, or for the pair of commands.
+    pub checks: Vec<Check>,
+}
+
+/// What was found of one pair.
+#[derive(Serialize)]
+pub struct Check {
+    /// What was checked.
+    pub name: String,
+    /// What the two sides are called.
+    pub sides: [String; 2],
+    /// What the sides were, and how they were run.
+    pub notes: Vec<String>,
+    /// Whether each side had a network of its own.
+    pub isolated: bool,
+    /// Each scenario that is worth listing.
+    #[serde(rename = "results")]
+    pub cases: Vec<Case>,
+}
+
+/// What was found in one scenario.
+#[derive(Serialize)]
+pub struct Case {
+    /// The scenario's name.
+    pub name: String,
+    /// Its file.
+    pub file: Option<String>,
+    /// The worst that any finding implies.
+    pub verdict: Verdict,
+    /// How many requests the left side sent.
+    pub requests: usize,
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// How often each thing was left out of the comparison.
+    pub left_out: BTreeMap<String, usize>,
+    /// The command that runs just this scenario.
+    pub reproduce: String,
+    /// Both sides' requests, where a page is to show them.
+    #[serde(skip)]
+    pub traffic: Vec<Row>,
+}
+
+/// Whether two sides do the same. A later one outranks an earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The same requests and the same outcome.
+    Equal,
+    /// The harness could not judge.
+    Inconclusive,
+    /// A difference was seen, or an expectation was not met.
+    Different,
+}
+
+/// One thing that keeps a scenario from being equal.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// What sort of thing it is.
+    pub kind: Kind,
+    /// What it is, in one line.
+    pub title: String,
+    /// The step at which it shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    /// Where that step is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// The request that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// A unified diff of the first request or output that differs.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    /// More about it, and what to do.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// What is the same for all findings of one kind and step that have one cause.
+    #[serde(skip)]
+    cause: String,
+}
+
+/// A line of a file.
+#[derive(Clone, Debug, Serialize)]
+pub struct Place {
+    /// The file.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+}
+
+/// What sort of thing a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The sides sent different requests.
+    Request,
+    /// The sides ended differently.
+    Outcome,
+    /// A side panicked, or a signal ended it.
+    Crash,
+    /// A side did not meet `expect`.
+    Expectation,
+    /// Nothing answered a request.
+    Unanswered,
+    /// A side, or what it started, had to be stopped.
+    Stopped,
+    /// The fake network could not take in what a side sent.
+    Unreadable,
+    /// Requests went unseen, or there were none.
+    Unobserved,
+    /// Both sides failed before their first step.
+    NotStarted,
+    /// The result depends on thread timing.
+    Race,
+    /// The left side differs from itself.
+    Noise,
+    /// The export does not build.
+    Build,
+}
+
+impl Report {
+    /// The worst of all verdicts.
+    pub fn verdict(&self) -> Verdict {
+        self.checks.iter().map(Check::verdict).max().unwrap_or(Verdict::Equal)
+    }
+
+    /// How many scenarios ran.
+    pub fn scenarios(&self) -> usize {
+        self.checks.iter().map(Check::scenarios).sum()
+    }
+
+    /// The document that `--json` prints.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!({
+            "verdict": self.verdict(),
+            "scenarios": self.scenarios(),
+            "isolated": self.checks.iter().all(|check| check.isolated),
+            "checks": self.checks,
+        })
+    }
+}
+
+impl Check {
+    /// A check of `pair` that has no results yet.
+    pub fn new(name: &str, pair: &Pair, isolated: bool) -> Self {
+        let sides = pair.sides.each_ref().map(|side| side.name.clone());
+        Self { name: name.to_owned(), sides, notes: Vec::new(), isolated, cases: Vec::new() }
+    }
+
+    /// The worst of its cases' verdicts.
+    pub fn verdict(&self) -> Verdict {
+        self.cases.iter().map(|case| case.verdict).max().unwrap_or(Verdict::Equal)
+    }
+
+    fn scenarios(&self) -> usize {
+        self.cases
+            .iter()
+            .filter(|case| case.findings.iter().all(|at| at.kind != Kind::Build))
+            .count()
+    }
+}
+
+impl Case {
+    /// A case whose only finding came before any side could run.
+    pub fn unrun(name: &str, finding: Finding, reproduce: String) -> Self {
+        let (name, verdict, findings) = (name.to_owned(), finding.kind.verdict(), vec![finding]);
+        Self {
+            name,
+            file: None,
+            verdict,
+            requests: 0,
+            findings,
+            left_out: BTreeMap::new(),
+            reproduce,
+            traffic: Vec::new(),
+        }
+    }
+
+    /// What `trial` shows. With `for_page`, both sides' requests are kept.
+    pub fn new(name: &str, pair: &Pair, scenario: &Scenario, trial: Trial, for_page: bool) -> Self {
+        Self {
+            name: name.to_owned(),
+            file: None,
+            verdict: trial.judgement.verdict(),
+            requests: trial.observed[0].exchanges().count(),
+            traffic: if for_page {
+                html::rows(pair, scenario, &trial.observed)
+            } else {
+                Vec::new()
+            },
+            findings: trial.judgement.findings,
+            left_out: trial.judgement.left_out,
+            reproduce: String::new(),
+        }
+    }
+}
+
+impl Verdict {
+    /// The word for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Equal => "equal",
+            Self::Inconclusive => "inconclusive",
+            Self::Different => "different",
+        }
+    }
+}
+
+impl Kind {
+    /// The verdict that a finding of this kind implies.
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Request | Self::Outcome | Self::Crash | Self::Expectation => Verdict::Different,
+            _ => Verdict::Inconclusive,
+        }
+    }
+}
+
+impl Finding {
+    /// A finding with only a title.
+    pub fn new(kind: Kind, title: impl Into<String>) -> Self {
+        let (title, diff, detail) = (title.into(), String::new(), String::new());
+        Self {
+            kind,
+            cause: title.clone(),
+            title,
+            step: None,
+            place: None,
+            request: None,
+            diff,
+            detail,
+        }
+    }
+
+    /// Adds more about it.
+    pub fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+
+    pub(crate) fn diff(self, diff: String) -> Self {
+        Self { diff, ..self }
+    }
+
+    pub(crate) fn step(self, step: Option<String>) -> Self {
+        Self { step, ..self }
+    }
+
+    pub(crate) fn cause(self, cause: &str) -> Self {
+        Self { cause: cause.to_owned(), ..self }
+    }
+
+    pub(crate) fn mask(&mut self, secrets: &Secrets) {
+        for text in [&mut self.title, &mut self.diff, &mut self.detail] {
+            *text = secrets.mask(text);
+        }
+    }
+
+    /// The step without the index of its item: `load[].fetch`.
+    pub fn step_in_spec(&self) -> Option<String> {
+        let step = self.step.as_ref()?;
+        let index = step.match_indices("].").find_map(|(end, _)| {
+            let start = step[..end].rfind('[')? + 1;
+            step[start..end].parse::<usize>().ok().map(|_| start..end)
+        });
+        Some(
+            index.map_or(step.clone(), |index| [&step[..index.start], &step[index.end..]].concat()),
+        )
+    }
+
+    /// The same for findings that are most likely one fault, seen in different scenarios.
+    pub(crate) fn signature(&self) -> (Kind, Option<String>, String) {
+        let cause = if self.kind == Kind::Expectation { &self.detail } else { &self.cause };
+        (self.kind, self.step_in_spec(), cause.clone())
+    }
+
+    /// All that is known of it below its title, as plain lines.
+    pub fn lines(&self) -> Vec<String> {
+        let place = self
+            .place
+            .as_ref()
+            .map(|Place { file, line }| format!(" ({file}:{line})"))
+            .unwrap_or_default();
+        let step = self.step.iter().map(|step| format!("step: {step}{place}"));
+        let request = self.request.iter().map(|request| format!("request: {request}"));
+        let rest = self.diff.lines().chain(self.detail.lines()).map(str::to_owned);
+        step.chain(request).chain(rest).map(|line| printable(&line)).collect()
+    }
+}
+
+/// `text` without the characters by which a request could steer a terminal or break XML.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    let spell = |c: char| {
+        if steers(c) && c != '\t' { c.escape_unicode().to_string() } else { c.to_string() }
+    };
+    if text.contains(steers) { text.chars().map(spell).collect() } else { text.to_owned() }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

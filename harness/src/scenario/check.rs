@@ -1,0 +1,151 @@
+//! What a scenario's shape cannot show to be wrong.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use document::{Document, Json, Path, Problem, Problems};
+use hyper::header::{HeaderName, HeaderValue};
+use runtime::prelude::Expr;
+use runtime::text::is_identifier;
+
+use super::{Answer, Pattern, Rules, Scenario, Values};
+use crate::compare::Ignore;
+
+impl Scenario {
+    pub(super) fn check(
+        &mut self,
+        document: &Document,
+        folder: &std::path::Path,
+        problems: &mut Problems,
+    ) {
+        let root = Path::root();
+        if self.start().parse::<jiff::Timestamp>().is_err() {
+            problems
+                .add(&root.key("clock"), "the clock must be a time such as 2027-01-04T12:00:00Z");
+        }
+        for (name, value) in &mut self.vars {
+            // A var is passed as text, so `+49` and `0x1F` can stay as they were written.
+            if let (Json::Number(spelling), Some(written)) =
+                (&*value, document.scalar(&root.key("vars").key(name)))
+                && written.starts_with('+')
+                && spelling != written
+            {
+                *value = written.into();
+            }
+        }
+        for name in self.env.keys().filter(|name| !is_identifier(name)) {
+            problems.push(
+                Problem::new(&root.key("env").key(name), "this is not a variable's name").on_key(),
+            );
+        }
+        for (index, _) in self.secrets.iter().enumerate().filter(|(_, name)| !is_identifier(name)) {
+            let problem =
+                Problem::new(&root.key("secrets").index(index), "give only the variable's name");
+            problems.push(problem.secret());
+        }
+        match self.workspace.as_ref().map(|path| folder.join(path).join(".").canonicalize()) {
+            Some(Ok(folder)) => self.workspace = Some(folder),
+            Some(Err(why)) => {
+                problems.add(&root.key("workspace"), format!("cannot read this folder: {why}"))
+            }
+            None => {}
+        }
+        for (index, route) in self.routes.iter_mut().enumerate() {
+            let at = root.key("routes").index(index);
+            route.request.check(&at.key("request"), problems);
+            if route.response.is_some() != route.responses.is_empty() {
+                problems.add(&at, "a route has either `response` or `responses`");
+            }
+            route
+                .response
+                .iter_mut()
+                .for_each(|one| one.check(&at.key("response"), folder, problems));
+            for (index, answer) in route.responses.iter_mut().enumerate() {
+                answer.check(&at.key("responses").index(index), folder, problems);
+            }
+        }
+        for (index, source) in self.expect.assert.iter().enumerate() {
+            if let Some(why) = Expr::new(source).problem() {
+                problems.add(&root.key("expect").key("assert").index(index), why);
+            }
+        }
+        self.compare.check(&root.key("compare"), problems);
+    }
+}
+
+impl Rules {
+    /// Reports what is wrong with the rules that stand at `at`.
+    pub fn check(&self, at: &Path, problems: &mut Problems) {
+        for (index, text) in self.ignore.iter().enumerate() {
+            if let Err(help) = Ignore::parse(text) {
+                let problem =
+                    Problem::new(&at.key("ignore").index(index), "this names nothing to leave out");
+                problems.push(problem.help(help));
+            }
+        }
+        for (index, allowed) in self.allow.iter().enumerate() {
+            let at = at.key("allow").index(index).key("request");
+            allowed.request.check(&at, problems);
+            if allowed.request.url.is_none() {
+                problems.add(&at, "an allowed request needs a `url`, or it would allow any");
+            }
+        }
+    }
+}
+
+impl Pattern {
+    fn check(&self, at: &Path, problems: &mut Problems) {
+        let Some(url) = &self.url else { return };
+        if url.contains('?') {
+            let problem = Problem::new(&at.key("url"), "a route's URL has no query");
+            problems.push(problem.help("put the parameters under `query`".to_owned()));
+        } else if !["http://", "https://", "http*", "*", "${"]
+            .iter()
+            .any(|start| url.starts_with(start))
+        {
+            problems
+                .add(&at.key("url"), "a route's URL starts with https://, http://, * or ${NAME}");
+        }
+    }
+}
+
+impl Answer {
+    fn check(&mut self, at: &Path, folder: &std::path::Path, problems: &mut Problems) {
+        let bodies =
+            [self.json.is_some(), self.text.is_some(), self.base64.is_some(), self.file.is_some()];
+        if bodies.iter().filter(|given| **given).count() > 1 {
+            problems.add(at, "a response has at most one of `json`, `text`, `base64` and `file`");
+        }
+        if let Some(encoded) = &mut self.base64 {
+            encoded.retain(|c| !c.is_whitespace());
+            if STANDARD.decode(encoded).is_err() {
+                problems.add(&at.key("base64"), "this is not Base64");
+            }
+        }
+        if let Some(file) = self.file.take() {
+            match std::fs::read(folder.join(&file)).map(String::from_utf8) {
+                Ok(Ok(text)) => self.text = Some(text),
+                Ok(Err(binary)) => self.base64 = Some(STANDARD.encode(binary.as_bytes())),
+                Err(why) => problems.add(&at.key("file"), format!("cannot read this file: {why}")),
+            }
+            let typed = self.headers.keys().any(|name| name.eq_ignore_ascii_case("content-type"));
+            if !typed && file.extension().is_some_and(|extension| extension == "json") {
+                self.headers.insert("content-type".into(), Values::One("application/json".into()));
+            }
+        }
+        for (name, values) in &self.headers {
+            let fits = |value: &String| HeaderValue::try_from(value).is_ok();
+            if HeaderName::try_from(name).is_err() || !values.all().iter().all(fits) {
+                problems.add(&at.key("headers").key(name), "HTTP does not allow this header");
+            }
+        }
+        let set = self.set.keys().map(|path| (path, at.key("set").key(path)));
+        let removed =
+            self.remove.iter().enumerate().map(|(n, path)| (path, at.key("remove").index(n)));
+        for (path, at) in set.chain(removed) {
+            runtime::path::parse(path)
+                .err()
+                .into_iter()
+                .for_each(|why| problems.add(&at, why.message));
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! A scenario: what the sides are given, what the network answers, and what should come of it.
+//!
+//! Doc comments on these types are what an editor shows, through the JSON Schema.
+
+mod check;
+mod pattern;
+
+use std::path::{Path, PathBuf};
+
+use document::{Document, Invalid, Json};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Where time starts, unless a scenario says otherwise.
+pub const DEFAULT_CLOCK: &str = "2027-01-04T12:00:00Z";
+
+/// One situation in which to run both sides. A recording is a scenario too.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "lockstep scenario")]
+pub struct Scenario {
+    /// Where the answers came from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub source: Option<String>,
+    /// Made by exploration: a list of responses repeats its last, and a request that nothing
+    /// answers gets a fixed error without making the verdict inconclusive.
+    #[serde(skip_serializing_if = "is_default")]
+    pub derived: bool,
+    /// Values for the spec's vars.
+    #[serde(skip_serializing_if = "is_default")]
+    pub vars: IndexMap<String, Json>,
+    /// Text, or any value, which is passed as JSON.
+    #[serde(skip_serializing_if = "is_default")]
+    pub input: Option<Json>,
+    /// Where time starts, in RFC 3339.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clock: Option<String>,
+    /// Plain settings for both sides.
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: IndexMap<String, String>,
+    /// Variables that get placeholders. In routes, `${NAME}` stands for one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: Vec<String>,
+    /// A folder, of which each side gets its own copy to work in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workspace: Option<PathBuf>,
+    /// How many times each side runs in a row, on one state and one set of fakes.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(min = 1, max = 100))]
+    pub runs: Option<usize>,
+    /// The first route that matches a request answers it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub routes: Vec<Route>,
+    /// What must be true of each side.
+    #[serde(skip_serializing_if = "is_default")]
+    pub expect: Expect,
+    /// What the comparison leaves out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub compare: Rules,
+}
+
+/// Requests of one kind, and their answers.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Route {
+    /// Which requests.
+    pub request: Pattern,
+    /// The answer, every time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub response: Option<Answer>,
+    /// The answers in turn, afresh for each side. After the last, the route is exhausted.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(length(min = 1))]
+    pub responses: Vec<Answer>,
+}
+
+/// Which requests are meant. What is not given may be anything.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pattern {
+    /// The method.
+    #[serde(skip_serializing_if = "is_default")]
+    pub method: Option<String>,
+    /// The URL without its query. `*` is a wildcard.
+    #[serde(skip_serializing_if = "is_default")]
+    pub url: Option<String>,
+    /// Parameters that it must have. A list stands for a repeated one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub query: IndexMap<String, Values>,
+    /// Headers that it must have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub headers: IndexMap<String, Values>,
+    /// Part of its JSON body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub json: Option<Json>,
+    /// Fields that its form body must have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub form: IndexMap<String, Values>,
+    /// Its whole body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+}
+
+/// The value of a parameter or a header, or all the values of a repeated one.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Values {
+    /// It is there once.
+    One(String),
+    /// It is there once for each of these, in this order.
+    Many(Vec<String>),
+}
+
+/// What the network does with a request.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Answer {
+    /// Starts from the answer of the next route that matches, or of the built-in fake.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pass: bool,
+    /// The status; 200 unless given.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(min = 200, max = 599))]
+    pub status: Option<u16>,
+    /// Headers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub headers: IndexMap<String, Values>,
+    /// A JSON body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub json: Option<Json>,
+    /// A text body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    /// A body of any bytes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base64: Option<String>,
+    /// A body in a file, relative to the scenario.
+    #[serde(skip_serializing_if = "is_default")]
+    pub file: Option<PathBuf>,
+    /// New values in the JSON body, by paths such as `items[0].id`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub set: IndexMap<String, Json>,
+    /// Paths to remove from the JSON body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub remove: Vec<String>,
+    /// What goes wrong on the wire.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fault: Option<Fault>,
+    /// A real wait before answering.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delay_ms: Option<u32>,
+}
+
+/// What goes wrong on the wire.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The connection is reset in place of an answer.
+    Reset,
+    /// The connection closes halfway through the body.
+    Truncate,
+    /// No answer ever comes.
+    Hang,
+}
+
+/// What must be true of each side, since both can be wrong alike.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    /// The exit status of the last run.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(max = 255))]
+    pub exit: Option<i32>,
+    /// The whole output of the last run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Option<Json>,
+    /// JSONata over output, status, error, trace, requests and runs. Each must give true.
+    #[serde(skip_serializing_if = "is_default")]
+    pub assert: Vec<String>,
+}
+
+/// What a comparison leaves out.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    /// Parts to leave out, such as `headers.x-request-id`, `json.items[*].updated_at`, `stdout` or
+    /// `files.logs/*`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignore: Vec<String>,
+    /// How much the order of requests counts; strict unless given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub order: Option<Order>,
+    /// How much of the exit status counts; exact unless given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit: Option<ExitRule>,
+    /// Requests that one side makes on purpose.
+    #[serde(skip_serializing_if = "is_default")]
+    pub allow: Vec<Allowed>,
+}
+
+/// How much the order of requests counts.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    /// Every request is in its place.
+    Strict,
+    /// Reads between two writes may swap.
+    Writes,
+    /// The same requests, in any order.
+    Any,
+}
+
+/// How much of the exit status counts.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExitRule {
+    /// The number.
+    Exact,
+    /// Only zero against non-zero.
+    Success,
+}
+
+/// Requests that one side makes on purpose.
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allowed {
+    /// Which requests.
+    pub request: Pattern,
+    /// Why they are in order.
+    #[schemars(length(min = 1))]
+    pub reason: String,
+}
+
+impl Scenario {
+    /// Checks a scenario, and reads in the bodies that it keeps in files, by paths from `folder`.
+    /// `check` may add problems.
+    pub fn load(
+        document: &Document,
+        folder: &Path,
+        check: impl FnOnce(&Scenario, &mut document::Problems),
+    ) -> Result<Self, Invalid> {
+        document.read(|mut scenario: Self, problems| {
+            scenario.check(document, folder, problems);
+            check(&scenario, problems);
+            scenario
+        })
+    }
+
+    /// Where time starts.
+    pub fn start(&self) -> &str {
+        self.clock.as_deref().unwrap_or(DEFAULT_CLOCK)
+    }
+
+    /// The input, as a side gets it.
+    pub fn input_text(&self) -> String {
+        let given = self.input.as_ref().filter(|input| **input != Json::Null);
+        given.map(|input| input.to_text().into_owned()).unwrap_or_default()
+    }
+
+    /// The vars, as they are typed on a command line.
+    pub fn var_texts(&self) -> impl Iterator<Item = (String, String)> {
+        self.vars.iter().map(|(name, value)| (name.clone(), value.to_text().into_owned()))
+    }
+}
+
+impl Rules {
+    /// These rules, on top of those that hold for all of a spec's scenarios.
+    pub fn over(&self, general: &Rules) -> Rules {
+        Rules {
+            ignore: [&general.ignore[..], &self.ignore].concat(),
+            order: self.order.or(general.order),
+            exit: self.exit.or(general.exit),
+            allow: [&general.allow[..], &self.allow].concat(),
+        }
+    }
+}
+
+impl Route {
+    pub(crate) fn answers(&self) -> impl Iterator<Item = &Answer> {
+        self.response.iter().chain(&self.responses)
+    }
+}
+
+impl Values {
+    pub(crate) fn all(&self) -> &[String] {
+        match self {
+            Self::One(value) => std::slice::from_ref(value),
+            Self::Many(values) => values,
+        }
+    }
+}
+
+impl From<Vec<String>> for Values {
+    fn from(mut values: Vec<String>) -> Self {
+        if values.len() == 1 { Self::One(values.remove(0)) } else { Self::Many(values) }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,168 @@
+//! Whether a request is one that a pattern means, and if not, why not.
+
+use std::fmt;
+
+use document::Json;
+use indexmap::IndexMap;
+use wildmatch::WildMatch;
+
+use super::{Pattern, Values};
+use crate::message::{Content, Request, normal_url};
+use crate::secrets::{Secrets, is_credential_parameter};
+
+/// The first part of a request that is not as a pattern wants it.
+pub(crate) struct Mismatch {
+    /// The parts are checked in order, so a higher rank is a nearer miss.
+    pub(crate) rank: u8,
+    part: String,
+    wanted: String,
+    found: String,
+}
+
+impl Pattern {
+    /// The pattern of `request`'s method, URL and query, with no credential in it.
+    pub(crate) fn of(request: &Request, secrets: &Secrets) -> Self {
+        let masked = secrets.mask(&request.target());
+        // A secret URL may hold the query, which is then no part of the pattern.
+        let (url, shown) = masked.split_once('?').map_or((&*masked, false), |(url, _)| (url, true));
+        let mut query: IndexMap<String, Vec<String>> = IndexMap::new();
+        for (name, value) in request.query.iter().filter(|_| shown) {
+            query
+                .entry(name.clone())
+                .or_default()
+                .push(value.as_str().unwrap_or_default().to_owned());
+        }
+        let holds_secret = |text: &String| secrets.found_in(text.as_bytes()).next().is_some();
+        query.retain(|name, values| {
+            !is_credential_parameter(name) && !values.iter().chain([name]).any(holds_secret)
+        });
+        let query = query.into_iter().map(|(name, values)| (name, values.into())).collect();
+        Self {
+            method: Some(request.method.clone()),
+            url: Some(url.to_owned()),
+            query,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn matches(&self, request: &Request) -> bool {
+        self.url_matches(request) && self.mismatch(request).is_none()
+    }
+
+    pub(crate) fn mismatch(&self, request: &Request) -> Option<Mismatch> {
+        let miss = |rank, part: &str, wanted: &str, found: &str| {
+            Some(Mismatch { rank, part: part.into(), wanted: wanted.into(), found: found.into() })
+        };
+        if !self.url_matches(request) {
+            return miss(0, "the URL", self.url.as_deref()?, &request.url);
+        }
+        if let Some(method) =
+            self.method.as_ref().filter(|m| !m.eq_ignore_ascii_case(&request.method))
+        {
+            return miss(1, "the method", method, &request.method);
+        }
+        let header = |name: &str| request.header_values(name).map(|at| at.into_owned()).collect();
+        if let Some(found) = pairs(&self.query, 2, "query", |name| values_of(&request.query, name))
+            .or_else(|| pairs(&self.headers, 3, "headers", header))
+        {
+            return Some(found);
+        }
+        if let Some(wanted) = &self.json {
+            let Some(found) = request.json() else {
+                return miss(4, "the body", "JSON", "not JSON");
+            };
+            if let Some(found) = subset("json".to_owned(), wanted, Some(found)) {
+                return Some(found);
+            }
+        }
+        if let Some(text) = self.text.as_ref().filter(|text| text.as_bytes() != request.body) {
+            return miss(4, "the body", text, &String::from_utf8_lossy(&request.body));
+        }
+        pairs(&self.form, 4, "form", |name| match request.content() {
+            Content::Form(fields) => values_of(fields, name),
+            _ => Vec::new(),
+        })
+    }
+
+    fn url_matches(&self, request: &Request) -> bool {
+        self.url.as_ref().is_none_or(|url| match url.contains('*') {
+            true => WildMatch::new(url).matches(&request.url),
+            false => *url == request.url,
+        })
+    }
+
+    /// Calls `change` on every text in it, and then spells its URL as requests' URLs are spelled.
+    pub(crate) fn resolve(&mut self, change: &mut impl FnMut(&mut String)) {
+        self.url.iter_mut().chain(&mut self.text).for_each(&mut *change);
+        self.json.iter_mut().for_each(|json| json.map_strings(change));
+        let all =
+            self.query.values_mut().chain(self.headers.values_mut()).chain(self.form.values_mut());
+        all.for_each(|values| values.change(change));
+        if let Some(url) = &mut self.url {
+            // A secret URL may bring a query of its own.
+            url.truncate(url.find('?').unwrap_or(url.len()));
+            if let Some(uri) = runtime::http::url::parse(url) {
+                let open_ended = url.ends_with('*') && uri.path() == "/";
+                *url = if open_ended { url.to_lowercase() } else { normal_url(&uri) };
+            }
+        }
+    }
+}
+
+impl Values {
+    pub(crate) fn change(&mut self, change: &mut impl FnMut(&mut String)) {
+        match self {
+            Self::One(value) => change(value),
+            Self::Many(values) => values.iter_mut().for_each(change),
+        }
+    }
+}
+
+fn values_of(pairs: &[(String, Json)], name: &str) -> Vec<String> {
+    let named = pairs.iter().filter(|(key, _)| key == name);
+    named.map(|(_, value)| value.as_str().unwrap_or_default().to_owned()).collect()
+}
+
+fn pairs(
+    wanted: &IndexMap<String, Values>,
+    rank: u8,
+    part: &str,
+    found: impl Fn(&str) -> Vec<String>,
+) -> Option<Mismatch> {
+    wanted.iter().find_map(|(name, wanted)| {
+        let found = found(name);
+        let show = |all: &[String]| if all.is_empty() { "absent".into() } else { all.join(", ") };
+        (found != wanted.all()).then(|| Mismatch {
+            rank,
+            part: format!("{part}.{name}"),
+            wanted: show(wanted.all()),
+            found: show(&found),
+        })
+    })
+}
+
+/// An object may have more fields than `wanted`. A list must have the same items.
+fn subset(part: String, wanted: &Json, found: Option<&Json>) -> Option<Mismatch> {
+    match (wanted, found) {
+        (Json::Object(fields), Some(found @ Json::Object(_))) => {
+            fields.iter().find_map(|(key, at)| subset(format!("{part}.{key}"), at, found.get(key)))
+        }
+        (Json::List(wanted), Some(Json::List(found))) if wanted.len() == found.len() => {
+            let mut both = wanted.iter().zip(found).enumerate();
+            both.find_map(|(index, (wanted, found))| {
+                subset(format!("{part}[{index}]"), wanted, Some(found))
+            })
+        }
+        (_, Some(found)) if wanted.canonical() == found.canonical() => None,
+        _ => {
+            let found = found.map_or("absent".to_owned(), Json::to_string);
+            Some(Mismatch { rank: 4, part, wanted: wanted.to_string(), found })
+        }
+    }
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it wants {} to be {}, and that is {}", self.part, self.wanted, self.found)
+    }
+}

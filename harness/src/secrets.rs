@@ -1,0 +1,144 @@
+//! Stand-ins for secrets, and how they are kept out of reports.
+
+use indexmap::IndexMap;
+use runtime::mask::Masker;
+
+use crate::message::Request;
+use crate::scenario::Scenario;
+
+/// A secret that a program needs.
+#[derive(Clone, Debug)]
+pub struct Secret {
+    /// Its variable.
+    pub name: String,
+    /// What it holds.
+    pub shape: Shape,
+}
+
+/// What a [`Secret`] holds.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    /// A key or a token.
+    Token,
+    /// A URL, below this domain if it must be.
+    Url(Option<String>),
+    /// The real value, which the user passed on purpose.
+    Real(String),
+}
+
+/// The value that each secret has in one scenario.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    values: IndexMap<String, String>,
+    masker: Masker,
+}
+
+impl Secrets {
+    /// Placeholders for `needed`, and for the secrets that `scenario` lists.
+    pub fn new(needed: &[Secret], scenario: &Scenario) -> Self {
+        let listed = scenario.secrets.iter().map(|name| {
+            let reference = format!("${{{name}}}");
+            let mut urls = scenario.routes.iter().filter_map(|route| route.request.url.as_ref());
+            let is_url = name.ends_with("URL") || urls.any(|url| url.starts_with(&reference));
+            let domain = name.starts_with("SUPABASE").then(|| "supabase.co".to_owned());
+            Secret {
+                name: name.clone(),
+                shape: if is_url { Shape::Url(domain) } else { Shape::Token },
+            }
+        });
+        let mut values = IndexMap::new();
+        for secret in needed.iter().cloned().chain(listed) {
+            let value =
+                scenario.env.get(&secret.name).cloned().unwrap_or_else(|| secret.placeholder());
+            values.entry(secret.name).or_insert(value);
+        }
+        values.into_iter().collect()
+    }
+
+    /// Each secret's name and value.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// `text` with `${NAME}` in place of each secret.
+    pub fn mask(&self, text: &str) -> String {
+        self.masker.text(text).into_owned()
+    }
+
+    /// The request's method and URL, masked, and cut if it is long.
+    pub fn headline(&self, request: &Request) -> String {
+        let mut target = self.mask(&request.target());
+        // A credential that nobody declared still gives itself away by its parameter's name.
+        if let Some((url, query)) = target.clone().split_once('?') {
+            let hide = |pair: &str| match pair.split_once('=') {
+                Some((name, value)) if is_credential_parameter(name) && !value.contains("${") => {
+                    format!("{name}=***")
+                }
+                _ => pair.to_owned(),
+            };
+            target = format!("{url}?{}", query.split('&').map(hide).collect::<Vec<_>>().join("&"));
+        }
+        format!("{} {}", request.method, runtime::error::excerpt(&target, 200))
+    }
+
+    /// The names of the secrets in `bytes`.
+    pub(crate) fn found_in<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = &'a str> {
+        self.masker.find(bytes).map(|(_, name)| name)
+    }
+
+    pub(crate) fn mask_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        let (mut masked, mut copied) = (Vec::new(), 0);
+        for (place, name) in self.masker.find(bytes) {
+            masked.extend([&bytes[copied..place.start], b"${", name.as_bytes(), b"}"].concat());
+            copied = place.end;
+        }
+        [&masked, &bytes[copied..]].concat()
+    }
+
+    pub(crate) fn mask_json(&self, json: &mut document::Json) {
+        json.map_strings(&mut |text| *text = self.mask(text));
+    }
+
+    /// Puts each secret's value in place of its `${NAME}`.
+    pub(crate) fn expand(&self, text: &mut String) {
+        if text.contains("${") {
+            for (name, value) in self.values() {
+                *text = text.replace(&format!("${{{name}}}"), value);
+            }
+        }
+    }
+}
+
+impl FromIterator<(String, String)> for Secrets {
+    fn from_iter<I: IntoIterator<Item = (String, String)>>(pairs: I) -> Self {
+        let values: IndexMap<String, String> = pairs.into_iter().collect();
+        let masker =
+            Masker::new(values.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        Self { values, masker }
+    }
+}
+
+impl Secret {
+    /// It is the same on every run, differs for every name, and can stand in a host name.
+    fn placeholder(&self) -> String {
+        let label: String = self.name.to_lowercase().replace('_', "-").chars().take(40).collect();
+        let token = format!("fake-{label}-{:08x}", crate::digest(&[self.name.as_bytes()]) as u32);
+        match &self.shape {
+            Shape::Token => token,
+            Shape::Url(domain) => {
+                format!("https://{token}.{}", domain.as_deref().unwrap_or("lockstep.test"))
+            }
+            Shape::Real(value) => value.clone(),
+        }
+    }
+}
+
+/// Whether a query or form parameter with this name carries a credential. A paging token does not.
+pub(crate) fn is_credential_parameter(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+    let holds = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let pages = holds(&["page", "next", "cursor", "continu", "sync", "tokens"]);
+    ["key", "auth", "authorization", "sig", "appid", "jwt", "pwd"].contains(&name.as_str())
+        || holds(&["secret", "passw", "credential", "apikey", "accesskey", "signature"])
+        || (holds(&["token"]) && !pages)
+}

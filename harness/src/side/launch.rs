@@ -1,0 +1,98 @@
+//! The harness's end of the talk with a supervisor.
+
+use std::io::{self, ErrorKind, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::net::{Shutdown, TcpListener};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::time::Duration;
+
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+
+use super::supervisor::{Answer, Ending, Job};
+use crate::{Error, doing, interrupt};
+
+const POLL: Duration = Duration::from_millis(50);
+
+/// A supervisor that has its job. Dropping this ends the side, and waits for that.
+pub(crate) struct Launched {
+    socket: UnixStream,
+    process: duct::Handle,
+    received: Vec<u8>,
+}
+
+impl Launched {
+    /// `supervisor` is the command that runs [`supervise`](super::supervisor::supervise).
+    pub(crate) fn start(supervisor: &[String], job: &Job) -> Result<Self, Error> {
+        let start = || -> io::Result<Self> {
+            let (mut socket, theirs) = UnixStream::pair()?;
+            let (program, arguments) = supervisor.split_first().ok_or(ErrorKind::InvalidInput)?;
+            let command =
+                duct::cmd(program, arguments).stdin_file(OwnedFd::from(theirs)).stdout_null();
+            // In a group of its own, it is spared the Ctrl-C that would keep it from clearing up.
+            let command = command.unchecked().before_spawn(|command| {
+                command.process_group(0);
+                Ok(())
+            });
+            let process = command.start()?;
+            socket.write_all(&[serde_json::to_vec(job)?, vec![b'\n']].concat())?;
+            Ok(Self { socket, process, received: Vec::new() })
+        };
+        start().map_err(doing("start a side"))
+    }
+
+    /// The listener in the side's own network, unless the supervisor could not make one.
+    pub(crate) fn listener(&mut self) -> Result<Option<TcpListener>, Error> {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut attached = RecvAncillaryBuffer::new(&mut space);
+        #[cfg(target_os = "linux")]
+        let flags = RecvFlags::CMSG_CLOEXEC;
+        #[cfg(not(target_os = "linux"))]
+        let flags = RecvFlags::empty();
+        let mut first = [0];
+        let mut receive = || {
+            rustix::net::recvmsg(
+                &self.socket,
+                &mut [IoSliceMut::new(&mut first)],
+                &mut attached,
+                flags,
+            )
+        };
+        let message = rustix::io::retry_on_intr(&mut receive)
+            .map_err(|error| doing("hear from a side")(error.into()))?;
+        self.received.extend(&first[..message.bytes]);
+        Ok(attached.drain().find_map(|message| match message {
+            RecvAncillaryMessage::ScmRights(mut descriptors) => {
+                descriptors.next().map(TcpListener::from)
+            }
+            _ => None,
+        }))
+    }
+
+    pub(crate) fn wait(mut self) -> Result<Ending, Error> {
+        self.socket.set_read_timeout(Some(POLL)).map_err(doing("hear from a side"))?;
+        while let Err(error) = self.socket.read_to_end(&mut self.received) {
+            interrupt::check()?;
+            if ![ErrorKind::WouldBlock, ErrorKind::TimedOut].contains(&error.kind()) {
+                return Err(doing("hear from a side")(error));
+            }
+        }
+        interrupt::check()?;
+        match serde_json::from_slice(&self.received)
+            .map_err(io::Error::from)
+            .map_err(doing("hear from a side"))?
+        {
+            Answer::Ended(ending) => Ok(ending),
+            Answer::NoIsolation(why) => Err(Error::NoIsolation(why)),
+            Answer::NotStarted(why) => Err(doing("start a side")(io::Error::other(why))),
+        }
+    }
+}
+
+impl Drop for Launched {
+    fn drop(&mut self) {
+        _ = self.socket.shutdown(Shutdown::Write);
+        _ = self.process.wait();
+    }
+}

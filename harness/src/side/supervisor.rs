@@ -1,0 +1,182 @@
+//! The small process between the harness and a side. It shuts the side in, holds it to its limits,
+//! and outlives all that the side starts, so that nothing is left even if the harness is killed.
+//!
+//! Its stdin is a socket to the harness. It reads a [`Job`] there, sends back the listener of a new
+//! network namespace if it made one, and answers with an [`Ending`].
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitOptions};
+use serde::{Deserialize, Serialize};
+
+use super::contain;
+use super::environment::Variables;
+
+/// The most that a side may print, on each stream.
+pub const MAX_OUTPUT_MIB: u64 = 64;
+/// How long what a side left running gets to finish.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(10);
+
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Job {
+    pub(crate) command: Vec<String>,
+    pub(crate) variables: Variables,
+    pub(crate) folder: PathBuf,
+    /// The files that are its stdin, stdout and stderr.
+    pub(crate) streams: [PathBuf; 3],
+    pub(crate) timeout: Duration,
+    /// The port on which to listen in a new network namespace.
+    pub(crate) isolate: Option<u16>,
+    /// A folder that `folder` is mounted over, so that absolute paths into it reach the copy.
+    pub(crate) covers: Option<PathBuf>,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Ending {
+    /// The exit status, unless a signal ended it.
+    pub exit: Option<i32>,
+    /// The signal.
+    pub signal: Option<i32>,
+    /// The limit at which it was stopped.
+    pub stopped: Option<Limit>,
+    /// Whether it left processes running, which were then ended.
+    pub strays: bool,
+    /// Whether it tried to reach something other than the fake network.
+    pub went_around: bool,
+}
+
+/// Why a side was stopped.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+pub enum Limit {
+    /// It took too long.
+    Time,
+    /// It printed too much.
+    Output,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(crate) enum Answer {
+    Ended(Ending),
+    NoIsolation(String),
+    NotStarted(String),
+}
+
+/// The supervisor's whole life. It must start before the process has a second thread.
+pub fn supervise() -> io::Result<()> {
+    let mut harness = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut line = String::new();
+    BufReader::new(&harness).read_line(&mut line)?;
+    let mut job: Job = serde_json::from_str(&line)?;
+    let answer = match contain::enter(&mut job, &harness) {
+        Err(error) => Answer::NoIsolation(error.to_string()),
+        Ok(()) => run(&job, &harness)
+            .map_or_else(|error| Answer::NotStarted(error.to_string()), Answer::Ended),
+    };
+    harness.write_all(&serde_json::to_vec(&answer)?)
+}
+
+fn run(job: &Job, harness: &UnixStream) -> io::Result<Ending> {
+    let [stdin, stdout, stderr] = &job.streams;
+    let outputs = [File::create(stdout)?, File::create(stderr)?];
+    let (program, arguments) = job.command.split_first().ok_or(ErrorKind::InvalidInput)?;
+    contain::adopt_orphans();
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(&job.variables)
+        .current_dir(&job.folder)
+        .process_group(0);
+    command
+        .stdin(File::open(stdin)?)
+        .stdout(outputs[0].try_clone()?)
+        .stderr(outputs[1].try_clone()?);
+    let side = Pid::from_child(&command.spawn()?);
+
+    let stopped = Arc::new(OnceLock::new());
+    let watch = Watch {
+        side,
+        outputs,
+        deadline: Instant::now() + job.timeout,
+        stopped: Arc::clone(&stopped),
+    };
+    let (harness, outputs) = (harness.try_clone()?, [stdout, stderr]);
+    std::thread::spawn(move || watch.until_limit(harness));
+
+    let status = loop {
+        match rustix::process::wait(WaitOptions::empty()) {
+            Ok(Some((ended, status))) if ended == side => break status,
+            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    };
+    let patience = Instant::now() + GRACE;
+    let mut strays = false;
+    while any_child_is_running() {
+        if stopped.get().is_some() || Instant::now() > patience {
+            strays = true;
+            _ = rustix::process::kill_process_group(side, Signal::KILL);
+            contain::children()
+                .for_each(|child| _ = rustix::process::kill_process(child, Signal::KILL));
+        }
+        std::thread::sleep(POLL / 5);
+    }
+    let flooded =
+        outputs.iter().any(|file| file.metadata().is_ok_and(|at| at.len() > MAX_OUTPUT_MIB << 20));
+    Ok(Ending {
+        exit: status.exit_status(),
+        signal: status.terminating_signal(),
+        stopped: stopped.get().copied().or(flooded.then_some(Limit::Output)),
+        strays,
+        went_around: job.isolate.is_some() && contain::went_around(),
+    })
+}
+
+/// Reaps the children that have ended, on the way.
+fn any_child_is_running() -> bool {
+    loop {
+        match rustix::process::wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            outcome => return outcome.is_ok(),
+        }
+    }
+}
+
+struct Watch {
+    side: Pid,
+    outputs: [File; 2],
+    deadline: Instant,
+    stopped: Arc<OnceLock<Limit>>,
+}
+
+impl Watch {
+    /// The harness closing its end counts as time being up.
+    fn until_limit(self, mut harness: UnixStream) {
+        _ = harness.set_read_timeout(Some(POLL));
+        let floods =
+            |file: &File| file.metadata().is_ok_and(|found| found.len() > MAX_OUTPUT_MIB << 20);
+        let limit = loop {
+            let waiting = [ErrorKind::WouldBlock, ErrorKind::TimedOut, ErrorKind::Interrupted];
+            let still_there =
+                harness.read(&mut [0]).is_err_and(|error| waiting.contains(&error.kind()));
+            if self.outputs.iter().any(floods) {
+                break Limit::Output;
+            } else if !still_there || Instant::now() > self.deadline {
+                break Limit::Time;
+            }
+        };
+        _ = self.stopped.set(limit);
+        _ = rustix::process::kill_process_group(self.side, Signal::KILL);
+        _ = rustix::process::kill_process(self.side, Signal::KILL);
+    }
+}

@@ -1,0 +1,188 @@
+//! A side's own copy of a folder. It is put back as it was after each use, which costs far less than
+//! copying it again.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use document::Json;
+use sha2::{Digest, Sha256};
+
+use crate::message::lossless;
+use crate::{Error, doing, interrupt};
+
+const MAX_ENTRIES: usize = 200_000;
+const MAX_GIB: u64 = 4;
+/// A larger file is compared by its hash.
+const MAX_SHOWN_BYTES: u64 = 4 << 20;
+
+pub(crate) struct Workspace {
+    pub(crate) original: PathBuf,
+    copy: tempfile::TempDir,
+    /// Each entry of the copy as it was left, by its path in it.
+    stamps: BTreeMap<PathBuf, Stamp>,
+}
+
+/// Differs once an entry has been written to. All folders have the same one.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Stamp([i64; 6]);
+
+impl Workspace {
+    /// Copies `original` into `scratch`, without its env files.
+    pub(crate) fn copy(original: &Path, scratch: &Path) -> Result<Self, Error> {
+        let copying = || doing(format!("copy {}", original.display()));
+        let too_large =
+            |limit: String| Err(Error::WorkspaceTooLarge(original.display().to_string(), limit));
+        let entries = list(original, Some(scratch)).map_err(copying())?;
+        if entries.len() > MAX_ENTRIES {
+            return too_large(format!("{MAX_ENTRIES} files"));
+        } else if entries.values().map(Metadata::len).sum::<u64>() > MAX_GIB << 30 {
+            return too_large(format!("{MAX_GIB} GiB"));
+        }
+        let copy = tempfile::tempdir_in(scratch).map_err(copying())?;
+        let mut workspace = Self { original: original.to_owned(), copy, stamps: BTreeMap::new() };
+        for path in entries.keys() {
+            interrupt::check()?;
+            workspace
+                .restore(path)
+                .map_err(doing(format!("copy {}", original.join(path).display())))?;
+        }
+        Ok(workspace)
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.copy.path()
+    }
+
+    /// What became of each file that differs from the original, before all is put back.
+    pub(crate) fn take_changes(&mut self) -> io::Result<BTreeMap<String, Json>> {
+        let now = list(self.folder(), None)?;
+        let touched =
+            |path: &&PathBuf| now.get(*path).map(stamp) != self.stamps.get(*path).copied();
+        let touched: std::collections::BTreeSet<PathBuf> =
+            now.keys().chain(self.stamps.keys()).filter(touched).cloned().collect();
+        let mut changes = BTreeMap::new();
+        for path in &touched {
+            let before = if self.stamps.contains_key(path) {
+                describe(&self.original.join(path))?
+            } else {
+                Json::Null
+            };
+            let after = if now.contains_key(path) {
+                describe(&self.folder().join(path))?
+            } else {
+                Json::Null
+            };
+            if after != before {
+                let name = path.to_str().map_or_else(|| format!("{path:?}"), str::to_owned);
+                changes.insert(name, after);
+            }
+        }
+        for (path, found) in touched.iter().rev().filter_map(|path| Some((path, now.get(path)?))) {
+            let remove = if found.is_dir() { fs::remove_dir_all } else { fs::remove_file };
+            remove(self.folder().join(path))?;
+        }
+        for path in &touched {
+            if self.stamps.contains_key(path) {
+                self.restore(path)?;
+            }
+        }
+        Ok(changes)
+    }
+
+    fn restore(&mut self, path: &Path) -> io::Result<()> {
+        let (from, to) = (self.original.join(path), self.folder().join(path));
+        let found = from.symlink_metadata()?;
+        let target = found.is_symlink().then(|| from.canonicalize().ok()).flatten();
+        let is_data =
+            |at: &Path| at.metadata().is_ok_and(|at| at.is_file() && at.mode() & 0o111 == 0);
+        match &target {
+            _ if found.is_dir() => fs::create_dir(&to)?,
+            // A write through a link must not reach the user's file, inside the folder or outside it.
+            Some(target) if target.starts_with(&self.original) => {
+                let up = path.components().skip(1).map(|_| Path::new("..")).collect::<PathBuf>();
+                symlink(
+                    Path::new(".")
+                        .join(up)
+                        .join(target.strip_prefix(&self.original).unwrap_or(target)),
+                    &to,
+                )?;
+            }
+            Some(target) if !is_data(target) => symlink(target, &to)?,
+            None if found.is_symlink() => symlink(fs::read_link(&from)?, &to)?,
+            _ => {
+                fs::copy(&from, &to)?;
+                File::open(&to)?.set_modified(from.metadata()?.modified()?)?;
+            }
+        }
+        self.stamps.insert(path.to_owned(), stamp(&to.symlink_metadata()?));
+        Ok(())
+    }
+}
+
+fn stamp(found: &Metadata) -> Stamp {
+    let (size, mode) = (found.size().cast_signed(), found.mode().into());
+    let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec(), size, mode];
+    if found.is_dir() { Stamp::default() } else { Stamp(times) }
+}
+
+/// The folders, files and links below `root`. `scratch` is given for the user's own folder, of which
+/// it and the env files are left out.
+fn list(root: &Path, scratch: Option<&Path>) -> io::Result<BTreeMap<PathBuf, Metadata>> {
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.standard_filters(false);
+    if let Some(scratch) = scratch.map(Path::to_owned) {
+        walk.filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.path() != scratch
+                && (is_folder || !is_env_file(&entry.file_name().to_string_lossy()))
+        });
+    }
+    let mut entries = BTreeMap::new();
+    for entry in walk.build().skip(1).take(MAX_ENTRIES + 1) {
+        let path = entry.map_err(io::Error::other)?.into_path();
+        let found = path.symlink_metadata()?;
+        if found.is_dir() || found.is_file() || found.is_symlink() {
+            entries.insert(path.strip_prefix(root).unwrap_or(&path).to_owned(), found);
+        }
+    }
+    if entries.len() > MAX_ENTRIES && scratch.is_none() {
+        return Err(io::Error::other(format!("it has more than {MAX_ENTRIES} files")));
+    }
+    Ok(entries)
+}
+
+fn is_env_file(name: &str) -> bool {
+    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    (name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc") && !is_sample
+}
+
+/// What an entry holds. A folder is null, since only what is in it counts.
+fn describe(file: &Path) -> io::Result<Json> {
+    let found = file.symlink_metadata()?;
+    let content = if found.is_dir() {
+        return Ok(Json::Null);
+    } else if found.is_symlink() {
+        return Ok(Json::object([(
+            "link",
+            lossless(fs::read_link(file)?.as_os_str().as_encoded_bytes()),
+        )]));
+    } else if found.len() <= MAX_SHOWN_BYTES {
+        lossless(&fs::read(file)?)
+    } else {
+        let (mut hash, mut reader) =
+            (Sha256::new(), io::BufReader::with_capacity(1 << 16, File::open(file)?));
+        while let chunk @ [_, ..] = io::BufRead::fill_buf(&mut reader)? {
+            let length = chunk.len();
+            hash.update(chunk);
+            io::BufRead::consume(&mut reader, length);
+        }
+        Json::object([(
+            "sha256",
+            hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
+        )])
+    };
+    Ok(if found.mode() & 0o100 == 0 { content } else { Json::object([("executable", content)]) })
+}
