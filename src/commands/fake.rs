@@ -1,0 +1,211 @@
+use std::io::{Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use harness::network::{Network, Session};
+use harness::record::{Recording, in_environment};
+use harness::scenario::Scenario;
+use harness::secrets::Secrets;
+use runtime::env::Env;
+use serde_json::json;
+
+use crate::failure::{Exit, Failure, Outcome};
+use crate::recorder::{self, Tape};
+use crate::request_log::RequestLog;
+use crate::spec::Named;
+use crate::terminal::{self, quoted};
+
+/// More of a command's output than this is passed on, but not recorded.
+const MAX_RECORDED_OUTPUT: usize = 1 << 20;
+
+/// Run the fake network, alone or around one command, or record through it
+///
+/// It is an HTTP and HTTPS proxy with a throwaway certificate authority, and logs each request to
+/// stderr. It forwards nothing, except with --record and no --scenario.
+///
+/// A command runs in this folder and this environment, with the proxy variables added.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The scenario that answers. Without one, only the built-in fakes do
+    #[arg(long, value_name = "FILE")]
+    scenario: Option<PathBuf>,
+    /// The loopback port to listen on [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Once it is ready, print {"proxy": URL, "ca_file": PATH}
+    #[arg(long)]
+    json: bool,
+    /// Forward to the real services, or to --scenario, and write the answers to FILE as a scenario
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// A variable that holds a secret. Those with names like API_KEY are found without this
+    #[arg(long = "secret", value_name = "NAME")]
+    secrets: Vec<String>,
+    /// The command to run
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+impl Args {
+    pub(crate) fn run(&self) -> Outcome {
+        let loaded = self.scenario.as_ref().map(|file| Named::open(file, |_, _| {})).transpose()?;
+        let tape = self.record.as_deref().map(Tape::new).transpose()?;
+        let forwards = tape.is_some() && loaded.is_none();
+        let mut scenario = loaded.map(|named| named.scenario).unwrap_or_default();
+        scenario.secrets.extend(self.secrets.iter().filter(|_| !forwards).cloned());
+        let placeholders = Secrets::new(&[], &scenario);
+        let mut secrets: Vec<_> = placeholders
+            .values()
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
+        for name in self.secrets.iter().filter(|_| forwards) {
+            let unset =
+                |_| Failure::new(Exit::Usage, format!("--secret {name}: that variable is not set"));
+            secrets.push((name.clone(), std::env::var(name).map_err(unset)?));
+        }
+        let candidates = in_environment();
+
+        let env = Env::load(None, None).map_err(|error| Failure::new(Exit::Failed, error))?;
+        let mut session = Session::new(if forwards {
+            recorder::real_upstream(&env)?
+        } else {
+            recorder::fake_upstream(&scenario, &placeholders)
+        });
+        let log = RequestLog::start(
+            scenario.clone(),
+            candidates.iter().chain(&secrets).cloned().collect(),
+        );
+        (session.keeps, session.observer) = (tape.is_some(), Some(log.observer()));
+        let session = Arc::new(session);
+        harness::interrupt::catch()?;
+        let network = recorder::network()?;
+        let serving =
+            network.listen(self.port.unwrap_or(0), &session).map_err(recorder::cannot_listen)?;
+        self.announce(&network, serving.port())?;
+
+        let started = jiff::Timestamp::now();
+        let ended = match self.command.split_first() {
+            Some(command) => {
+                Some(self.wrap(command, &scenario, &secrets, network.variables(serving.port()))?)
+            }
+            None => {
+                while harness::interrupt::check().is_ok() {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                None
+            }
+        };
+        drop(serving);
+        let seen = session.take_log();
+        log.finish();
+        seen.gaps.iter().for_each(|gap| terminal::tell(&format!("not taken in: {gap}")));
+        if let Some(tape) = tape {
+            if ended.is_some() {
+                harness::interrupt::check()?;
+            }
+            if !forwards {
+                scenario.source.get_or_insert_with(|| "Its answers were made up.".to_owned());
+            }
+            let (exit, printed) = ended
+                .as_ref()
+                .map_or((None, None), |ended| (Some(ended.exit), ended.printed.as_deref()));
+            tape.write(Recording {
+                given: scenario,
+                secrets,
+                candidates,
+                exchanges: &seen.exchanges,
+                started: Some(started),
+                exit,
+                printed,
+            })?;
+        }
+        Ok(Exit::Passed(ended.map_or(0, |ended| ended.exit as u8)))
+    }
+
+    fn announce(&self, network: &Network, port: u16) -> Outcome {
+        let proxy = format!("http://127.0.0.1:{port}");
+        if self.json {
+            return terminal::print_json(&json!({ "proxy": proxy, "ca_file": network.ca_file() }));
+        }
+        if !self.command.is_empty() {
+            return Ok(Exit::Success);
+        }
+        terminal::tell(&format!("Listening on {proxy} until Ctrl-C. To use it from a shell:"));
+        let line = |(name, value): (String, String)| format!("export {name}={}\n", quoted(value));
+        terminal::print(&network.variables(port).into_iter().map(line).collect::<String>())
+    }
+
+    fn wrap(
+        &self,
+        (program, arguments): (&String, &[String]),
+        scenario: &Scenario,
+        secrets: &[(String, String)],
+        proxy: Vec<(String, String)>,
+    ) -> Outcome<Ended> {
+        let clock = harness::side::clock_variables(scenario);
+        if scenario.clock.is_some() && !clock.contains_key("FAKETIME") {
+            terminal::tell(
+                "libfaketime is not installed, so the scenario's clock reaches only lockstep and its exports",
+            );
+        }
+        let variables = scenario
+            .env
+            .clone()
+            .into_iter()
+            .chain(secrets.iter().cloned())
+            .chain(clock)
+            .chain(proxy);
+        let mut command = variables
+            .fold(duct::cmd(program, arguments), |command, (name, value)| command.env(name, value));
+        if scenario.input.is_some() {
+            command = command.stdin_bytes(scenario.input_text());
+        }
+        let run = || -> std::io::Result<Ended> {
+            let (pipe, into_pipe) = std::io::pipe()?;
+            let into_pipe = self.record.as_ref().and(Some(into_pipe));
+            let handle = into_pipe
+                .map_or(command.clone(), |pipe| command.stdout_file(pipe))
+                .unchecked()
+                .start()?;
+            let passing = std::thread::spawn(move || pass_on(pipe));
+            let status = loop {
+                match handle.wait_timeout(Duration::from_millis(50))? {
+                    Some(output) => break output.status,
+                    None if harness::interrupt::check().is_err()
+                        && handle.wait_timeout(Duration::from_secs(1))?.is_none() =>
+                    {
+                        handle.kill()?
+                    }
+                    None => {}
+                }
+            };
+            let exit = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
+            Ok(Ended {
+                exit,
+                printed: harness::interrupt::check()
+                    .ok()
+                    .and_then(|()| passing.join().ok().flatten()),
+            })
+        };
+        run().map_err(|cause| Failure::new(Exit::Failed, format!("cannot run {program}: {cause}")))
+    }
+}
+
+struct Ended {
+    exit: i32,
+    printed: Option<Vec<u8>>,
+}
+
+/// Copies `pipe` to stdout, and gives what went through unless that was too much.
+fn pass_on(mut pipe: std::io::PipeReader) -> Option<Vec<u8>> {
+    let (mut kept, mut chunk) = (Vec::new(), [0; 8192]);
+    while let length @ 1.. = pipe.read(&mut chunk).ok()? {
+        _ = std::io::stdout().write_all(&chunk[..length]).and_then(|()| std::io::stdout().flush());
+        kept.extend(
+            chunk[..length].iter().take((MAX_RECORDED_OUTPUT + 1).saturating_sub(kept.len())),
+        );
+    }
+    (kept.len() <= MAX_RECORDED_OUTPUT).then_some(kept)
+}

@@ -1,0 +1,10 @@
+//! One file for each command. The doc comment on its `Args` is its `--help`.
+
+pub(crate) mod check;
+pub(crate) mod diff;
+pub(crate) mod export;
+pub(crate) mod fake;
+pub(crate) mod run;
+pub(crate) mod schema;
+pub(crate) mod templates;
+pub(crate) mod verify;

@@ -1,0 +1,36 @@
+use harness::scenario::Scenario;
+
+use crate::failure::Outcome;
+use crate::project_file::ProjectFile;
+use crate::terminal;
+
+/// Print a JSON Schema, so that an editor can complete and check a file
+///
+/// Save it, and start the file with `# yaml-language-server: $schema=<its path>`.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Which kind of file
+    #[arg(default_value = "spec")]
+    kind: Kind,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Kind {
+    /// agent.yaml
+    Spec,
+    /// A file in fixtures/
+    Scenario,
+    /// lockstep.yaml
+    Project,
+}
+
+impl Args {
+    pub(crate) fn run(&self) -> Outcome {
+        let schema = match self.kind {
+            Kind::Spec => engine::schema(),
+            Kind::Scenario => document::schema::<Scenario>(),
+            Kind::Project => document::schema::<ProjectFile>(),
+        };
+        terminal::print(&format!("{schema:#}\n"))
+    }
+}

@@ -1,0 +1,193 @@
+use std::path::{Path, PathBuf};
+
+use exporter::cache::{self, Cache, Profile, Sources};
+use exporter::folder::Update;
+use harness::bench::{Bench, Pair};
+use harness::report::{Case, Check, Finding, Kind, Report};
+use harness::side::{Program, Side};
+
+use crate::failure::{Exit, Failure, Outcome};
+use crate::judging::{Judging, this_program};
+use crate::pairing;
+use crate::project_file::ProjectFile;
+use crate::spec::{Named, Spec};
+use crate::terminal::{Progress, quoted};
+
+/// Show that a spec's export does what the engine does
+///
+/// It builds the export, runs both against a fake network in each scenario of the spec's fixtures/
+/// folder, and compares every request and the outcome. It needs no credential, and sends nothing.
+///
+/// The export is the one that `lockstep export` last wrote, edits and all, or else a fresh one.
+#[derive(clap::Args, Default)]
+pub(crate) struct Args {
+    /// Files, templates' names, or folders with specs in or below them
+    #[arg(value_name = "SPEC", required = true)]
+    specs: Vec<PathBuf>,
+    /// The project to check
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+    /// Check a fresh export, even if the spec has one
+    #[arg(long, conflicts_with = "export")]
+    fresh: bool,
+    /// Run only this scenario: a file, or the name of one in fixtures/
+    #[arg(long = "scenario", value_name = "FILE")]
+    scenarios: Vec<PathBuf>,
+    /// Run the I-th of N even shares of the scenarios, counting from 1
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<(usize, usize)>,
+    #[command(flatten)]
+    pub(crate) judging: Judging,
+}
+
+/// A spec, with all that its check needs from disk.
+struct Job {
+    spec: Spec,
+    project: ProjectFile,
+    export: Option<PathBuf>,
+    scenarios: Vec<Named>,
+}
+
+impl Args {
+    pub(crate) fn of_export(spec: &Path, export: &Path) -> Self {
+        Self { specs: vec![spec.to_owned()], export: Some(export.to_owned()), ..Self::default() }
+    }
+
+    pub(crate) fn run(&self) -> Outcome {
+        let mut jobs = Vec::new();
+        for argument in &self.specs {
+            for spec in Spec::open_all(argument)? {
+                jobs.push(self.job(spec)?);
+            }
+        }
+        if self.export.is_some() && jobs.len() > 1 {
+            return Err(Failure::new(Exit::Usage, "--export goes with one spec only"));
+        }
+        if let Some((share, shares)) = self.shard {
+            let mut turns = (1..=shares).cycle();
+            jobs.iter_mut().for_each(|job| job.scenarios.retain(|_| turns.next() == Some(share)));
+            jobs.retain(|job| !job.scenarios.is_empty());
+        }
+        let mut bench = self.judging.bench()?;
+        // Both sides are known to honour the proxy, so the report only notes it if this fails.
+        _ = bench.isolate();
+        let checks = jobs.iter().map(|job| self.check(&bench, job)).collect::<Outcome<_>>()?;
+        self.judging.finish(&Report { checks })
+    }
+
+    fn job(&self, spec: Spec) -> Outcome<Job> {
+        let project = ProjectFile::of(&spec)?;
+        let export = self.export.clone().or(project.export(&spec).filter(|_| !self.fresh));
+        if let Some(folder) = export.as_ref().filter(|folder| !folder.join("Cargo.toml").is_file())
+        {
+            let help = format!(
+                "run `lockstep export {} {}`, or pass --fresh",
+                quoted(&spec.argument),
+                quoted(folder)
+            );
+            return Err(Failure::new(
+                Exit::Invalid,
+                format!("there is no export in {}", folder.display()),
+            )
+            .help(help));
+        }
+        let folder = spec.scenario_folder()?;
+        let chosen = self.scenarios.iter().map(|argument| spec.scenario(argument, &folder));
+        let mut scenarios = if self.scenarios.is_empty() {
+            spec.scenarios()?
+        } else {
+            chosen.collect::<Outcome<_>>()?
+        };
+        scenarios.extend(
+            scenarios.is_empty().then(|| Named::made_up(pairing::plain_scenario(&spec.plan))),
+        );
+        Ok(Job { spec, project, export, scenarios })
+    }
+
+    fn check(&self, bench: &Bench, job: &Job) -> Outcome<Check> {
+        let Job { spec, export, .. } = job;
+        let generated = exporter::generate(&spec.plan)?;
+        let (sources, which, flag) = match export {
+            Some(folder) => {
+                let behind = !Update::plan(&generated, folder, false)?.stale.is_empty();
+                let behind = if behind {
+                    ", which is older than the spec or than this lockstep"
+                } else {
+                    ""
+                };
+                (
+                    Sources::read(folder)?,
+                    format!("the export in {}{behind}", folder.display()),
+                    format!("--export {}", quoted(folder)),
+                )
+            }
+            None => (Sources::of(&generated), "a fresh export".to_owned(), "--fresh".to_owned()),
+        };
+        let command = format!("lockstep verify {} {flag}", quoted(&spec.argument));
+        let program = build(&sources, &generated.name);
+        harness::interrupt::check()?;
+
+        let file = std::path::absolute(spec.file()?).unwrap_or_default().display().to_string();
+        let engine = [this_program()?, "run".to_owned(), file, "--env-file=/dev/null".to_owned()];
+        let built = program.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
+        let side = |name: &str, command, journal| Side {
+            name: name.to_owned(),
+            program: Program::Workflow { command, journal },
+        };
+        let pair = Pair {
+            sides: [
+                side("the engine", engine.into(), true),
+                side("the export", vec![built], false),
+            ],
+            secrets: pairing::secrets(&spec.plan),
+            settings: pairing::settings(&spec.plan),
+            rules: job.project.compare.clone(),
+            workspace: None,
+        };
+        let name = spec.argument.display().to_string();
+        let mut check = match program {
+            Ok(_) => self.judging.check(bench, &name, &pair, &job.scenarios, &command)?,
+            Err(error) => {
+                let finding = Finding::new(Kind::Build, "the export does not build")
+                    .detail(error.to_string());
+                Check {
+                    cases: vec![Case::unrun("build", finding, command)],
+                    ..Check::new(&name, &pair, bench.is_isolated())
+                }
+            }
+        };
+        check.notes.insert(0, format!("the engine against {which}"));
+        check
+            .cases
+            .iter_mut()
+            .flat_map(|case| &mut case.findings)
+            .for_each(|finding| pairing::place(spec, finding));
+        Ok(check)
+    }
+}
+
+fn build(sources: &Sources, name: &str) -> Result<PathBuf, exporter::Error> {
+    let (progress, mut compiled) = (Progress::new(), 0);
+    Cache::locate()?.build(sources, Profile::Dev, &mut |event| match event {
+        cache::Progress::Waiting => progress.stage("Waiting for another build"),
+        cache::Progress::Started { cold: true } => {
+            progress.stage(&format!(
+                "Building {name} and its dependencies; later builds take a second or two"
+            ));
+        }
+        cache::Progress::Started { cold: false } => progress.stage(&format!("Building {name}")),
+        cache::Progress::Compiled(part) => {
+            compiled += 1;
+            progress.detail(&format!("Building {name}: {compiled} compiled, the last {part}"));
+        }
+    })
+}
+
+fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(share, shares)| Some((share.parse().ok()?, shares.parse().ok()?)));
+    numbers
+        .filter(|(share, shares)| (1..=*shares).contains(share))
+        .ok_or("write I/N, with I from 1 to N")
+}

@@ -1,0 +1,78 @@
+//! lockstep compiles a YAML workflow into a Rust project, and shows that the two do the same.
+
+mod commands;
+mod failure;
+mod judging;
+mod pairing;
+mod project_file;
+mod recorder;
+mod request_log;
+mod spec;
+mod templates;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::{check, diff, export, fake, run, schema, verify};
+use failure::{Exit, Outcome};
+
+/// The argument that makes this program a side's supervisor.
+const SUPERVISE: &str = "__supervise";
+
+const AFTER_HELP: &str = "\
+Start here:
+  lockstep export market-etl my-etl --verify    Export a template, and check the export
+  lockstep run market-etl --tools replay        Run it offline, with no credential
+
+<SPEC> is a file, a folder that holds agent.yaml, or the name of a built-in template.
+
+Exit status: 0 completed or equal, 1 an input file is unreadable or invalid, 2 the run or
+the export failed, 3 different, 4 inconclusive, 64 usage.";
+
+/// Compiles a YAML workflow into a Rust project that you own, and shows that the two send the same
+/// requests and reach the same outcome.
+#[derive(Parser)]
+#[command(version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Templates(commands::templates::Args),
+    Check(check::Args),
+    Run(run::Args),
+    Export(export::Args),
+    Verify(verify::Args),
+    Diff(diff::Args),
+    Fake(fake::Args),
+    Schema(schema::Args),
+}
+
+fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == SUPERVISE) {
+        return harness::side::supervisor::supervise()
+            .map_or(Exit::Failed.into(), |()| Exit::Success.into());
+    }
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return if error.use_stderr() { Exit::Usage } else { Exit::Success }.into();
+        }
+    };
+    let (outcome, as_json): (Outcome, bool) = match &cli.command {
+        Command::Templates(args) => (args.run(), false),
+        Command::Check(args) => (args.run(), args.json),
+        Command::Run(args) => (args.run(), args.json),
+        Command::Export(args) => (args.run(), false),
+        Command::Verify(args) => (args.run(), args.judging.json),
+        Command::Diff(args) => (args.run(), args.judging.json),
+        Command::Fake(args) => (args.run(), false),
+        Command::Schema(args) => (args.run(), false),
+    };
+    outcome.unwrap_or_else(|failure| failure.report(as_json)).into()
+}
