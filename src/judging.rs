@@ -3,18 +3,39 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use harness::bench::{Bench, Pair, in_parallel};
-use harness::report::{Case, Check, Report};
+use harness::bench::{Bench, Pair, Trial, in_parallel};
+use harness::explore::{Find, Guide, Reached, Search};
+use harness::report::{Case, Check, Origin, Report, Verdict};
+use harness::secrets::Secrets;
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::project_file::replace_file;
+use crate::project_file::{relative, replace_file};
 use crate::spec::Named;
 use crate::terminal::{self, Progress, quoted};
 
 const DEFAULT_TIMEOUT: u32 = 60;
 
+/// The folder for the scenarios that exploration finds.
+pub(crate) const FOUND_FOLDER: &str = "lockstep-found";
+
+/// One pair to check.
+pub(crate) struct Task<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) pair: &'a Pair,
+    pub(crate) scenarios: &'a [Named],
+    pub(crate) guide: &'a Guide,
+    /// The most scenarios to derive.
+    pub(crate) explore: usize,
+    pub(crate) found_folder: PathBuf,
+    /// What runs one scenario again, once `--scenario` is added.
+    pub(crate) command: &'a str,
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Judging {
+    /// Orders the derived scenarios. The same seed gives the same ones
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
     /// How long one run of a side may take
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT_TIMEOUT, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
@@ -31,7 +52,7 @@ pub(crate) struct Judging {
 
 impl Default for Judging {
     fn default() -> Self {
-        Self { timeout: DEFAULT_TIMEOUT, json: false, junit: None, html: None }
+        Self { seed: 0, timeout: DEFAULT_TIMEOUT, json: false, junit: None, html: None }
     }
 }
 
@@ -49,31 +70,33 @@ impl Judging {
         Ok(Bench::new(supervisor, Duration::from_secs(self.timeout.into()))?)
     }
 
-    /// Runs `scenarios`. `command` is the start of the command that would run one of them again.
-    pub(crate) fn check(
-        &self,
-        bench: &Bench,
-        name: &str,
-        pair: &Pair,
-        scenarios: &[Named],
-        command: &str,
-    ) -> Outcome<Check> {
+    /// Runs the task's scenarios, and then those derived from them.
+    pub(crate) fn check(&self, bench: &Bench, task: &Task<'_>) -> Outcome<Check> {
+        let Task { name, pair, scenarios, guide, .. } = *task;
         let progress = Progress::new();
         let mut check = Check::new(name, pair, bench.is_isolated());
-        check.cases = in_parallel(scenarios, |named| {
+        let trials = in_parallel(scenarios, |named| {
             progress.detail(&format!("Running {name}: {}", named.name));
-            let trial = bench.trial(pair, &named.scenario)?;
-            let mut case =
-                Case::new(&named.name, pair, &named.scenario, trial, self.html.is_some());
-            case.file = named
-                .argument
-                .as_ref()
-                .filter(|at| at.is_file())
-                .map(|file| file.display().to_string());
-            let scenario = named.argument.as_ref().map(|at| format!(" --scenario {}", quoted(at)));
-            case.reproduce = format!("{command}{}", scenario.unwrap_or_default());
-            Ok(case)
+            bench.trial(pair, &named.scenario)
         })?;
+        let mut reached = Reached::default();
+        for (named, trial) in scenarios.iter().zip(&trials) {
+            reached.add(&trial.observed[0]);
+            check.cases.push(self.case(task, named, trial));
+        }
+        if task.explore > 0 {
+            let progress = &|done| {
+                progress.detail(&format!("Exploring {name}: {done} of at most {}", task.explore))
+            };
+            let search =
+                Search { bench, pair, guide, count: task.explore, seed: self.seed, progress };
+            let written: Vec<_> =
+                scenarios.iter().map(|named| &named.scenario).zip(&trials).collect();
+            let (explored, finds) = search.run(&written, &mut reached)?;
+            check.explored = Some(explored);
+            check.cases.extend(finds.into_iter().map(|find| self.found_case(task, find)));
+        }
+        check.coverage = (!guide.goals.is_empty()).then(|| reached.coverage(guide));
         if !bench.is_isolated() {
             check.notes.push(
                 "not isolated: only proxy variables kept the sides from the real network"
@@ -81,6 +104,51 @@ impl Judging {
             );
         }
         Ok(check)
+    }
+
+    fn case(&self, task: &Task<'_>, named: &Named, trial: &Trial) -> Case {
+        let mut case =
+            Case::new(&named.name, task.pair, &named.scenario, trial, self.html.is_some());
+        case.file = named
+            .argument
+            .as_ref()
+            .filter(|at| at.is_file())
+            .map(|file| file.display().to_string());
+        let scenario = named.argument.as_ref().map(|at| format!(" --scenario {}", quoted(at)));
+        case.reproduce = format!("{}{}", task.command, scenario.unwrap_or_default());
+        case
+    }
+
+    /// Writes what was found as a file. If that fails, the report holds its text.
+    fn found_case(&self, task: &Task<'_>, Find { name, mut scenario, trial }: Find) -> Case {
+        let (folder, secrets) = (&task.found_folder, Secrets::new(&task.pair.secrets, &scenario));
+        let file = folder.join(&name).with_extension("yaml");
+        _ = std::fs::create_dir_all(folder);
+        scenario.workspace =
+            scenario.workspace.map(|workspace| relative(folder, &workspace).unwrap_or(workspace));
+        // A secret that the scenario sets by hand is no real one, and must stay as it is.
+        let passed: Secrets = secrets
+            .values()
+            .filter(|(name, _)| !scenario.env.contains_key(*name))
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        let text = passed.mask(&document::to_yaml(&scenario));
+        let written = file.exists() || replace_file(&file, &text).is_ok();
+        let advice = match written {
+            true => {
+                format!("Commit {} with the other scenarios to keep checking this.", file.display())
+            }
+            false => format!("This scenario could not be written to {}:\n{text}", file.display()),
+        };
+        let story = format!("{}\n{advice}", scenario.source.as_deref().unwrap_or_default());
+        let mut case = self.case(task, &Named { name, argument: Some(file), scenario }, &trial);
+        case.origin = Origin::Found;
+        case.left_out.clear();
+        case.findings.retain(|finding| finding.kind.verdict() == Verdict::Different);
+        case.findings.iter_mut().take(1).for_each(|first| {
+            first.detail = format!("{}\n{}", first.detail, secrets.mask(&story)).trim().to_owned()
+        });
+        case
     }
 
     pub(crate) fn finish(&self, report: &Report) -> Outcome {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod failure;
+mod guiding;
 mod judging;
 mod pairing;
 mod project_file;

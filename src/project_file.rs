@@ -113,7 +113,7 @@ pub(crate) fn replace_file(file: &Path, text: &str) -> Outcome<()> {
 }
 
 /// The way from the folder `from` to `to`. Both must exist.
-fn relative(from: &Path, to: &Path) -> Option<PathBuf> {
+pub(crate) fn relative(from: &Path, to: &Path) -> Option<PathBuf> {
     let (from, to) = (from.canonicalize().ok()?, to.canonicalize().ok()?);
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);

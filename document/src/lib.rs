@@ -10,7 +10,11 @@ mod parse;
 mod path;
 mod problem;
 
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -64,7 +68,7 @@ impl Document {
         check: impl FnOnce(T, &mut Problems) -> U,
     ) -> Result<U, Invalid> {
         let mut problems = Problems::default();
-        let conformed = conform::conform(&self.root, &schema::<T>(), &mut problems);
+        let conformed = conform::conform(&self.root, &cached_schema::<T>(), &mut problems);
         problems.distrust_reported();
         let checked = serde_json::from_value(conformed).map(|typed| check(typed, &mut problems));
         match checked {
@@ -130,6 +134,12 @@ impl Document {
 pub fn schema<T: JsonSchema>() -> serde_json::Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     generator.into_root_schema_for::<T>().to_value()
+}
+
+/// Deriving a schema costs as much as reading a file by it.
+fn cached_schema<T: JsonSchema>() -> Rc<serde_json::Value> {
+    thread_local!(static KNOWN: RefCell<HashMap<Cow<'static, str>, Rc<serde_json::Value>>> = RefCell::default());
+    KNOWN.with_borrow_mut(|known| Rc::clone(known.entry(T::schema_id()).or_insert_with(|| Rc::new(schema::<T>()))))
 }
 
 /// `value` as a YAML document. A number that no 128-bit integer or float holds is rounded.

@@ -25,7 +25,12 @@ struct Interpreter<'a> {
 
 impl Interpreter<'_> {
     fn steps(&self, run: &mut Run, steps: &[Step]) -> Flow {
-        steps.iter().try_for_each(|step| self.step(run, step))
+        steps.iter().try_for_each(|step| {
+            self.journal.inspect(|journal| journal.step_started(self.plan, run, step));
+            let ending = self.step(run, step);
+            self.journal.inspect(|journal| journal.step_ended(run, step, &ending));
+            ending
+        })
     }
 
     fn step(&self, run: &mut Run, step: &Step) -> Flow {

@@ -129,9 +129,26 @@ pub enum Action {
 impl Plan {
     /// Every request that the tools can send.
     pub fn requests(&self) -> impl Iterator<Item = &Request> {
-        self.tools.iter().map(|tool| match &tool.call {
-            Call::Http(request) | Call::Op { request, .. } => &**request,
-        })
+        self.tools.iter().map(Tool::request)
+    }
+
+    /// The expressions that `step` itself evaluates in the workflow's scope.
+    pub fn expressions<'a>(&'a self, step: &'a Step) -> Vec<&'a Expr> {
+        let (expr, texts) = match &step.action {
+            Action::Tool(tool) => match &self.tools[*tool].call {
+                Call::Http(request) => (None, request.texts()),
+                Call::Op { input, .. } => (None, input.texts()),
+            },
+            Action::Model(ask) => (None, ask.query.iter().collect()),
+            Action::Transform(fields) => (None, fields.texts()),
+            Action::Validate { assert, message, .. } => (Some(assert), vec![message]),
+            Action::If { condition: expr, .. } | Action::Switch { on: expr, .. } => {
+                (Some(expr), Vec::new())
+            }
+            Action::Stop { reason, .. } => (None, vec![reason]),
+            Action::Foreach { each, .. } => (Some(&each.items), Vec::new()),
+        };
+        expr.into_iter().chain(texts.into_iter().flat_map(Text::spans)).collect()
     }
 
     /// Every step at any depth, in the order of the spec. One in a loop is labelled `loop[].step`.
@@ -156,6 +173,14 @@ impl Plan {
 /// What tells a step from one of the same name in another loop.
 pub(crate) fn label(each: Option<&str>, step: &str) -> String {
     each.map_or(step.to_owned(), |each| format!("{each}[].{step}"))
+}
+
+impl Tool {
+    /// What it sends.
+    pub fn request(&self) -> &Request {
+        let (Call::Http(request) | Call::Op { request, .. }) = &self.call;
+        request
+    }
 }
 
 impl Action {

@@ -36,6 +36,8 @@ pub struct Pair {
     pub rules: Rules,
     /// The folder to work in, unless a scenario gives another. Without one, it is empty.
     pub workspace: Option<PathBuf>,
+    /// Whether a leaked secret or a repeated write fails the check, even if both sides agree.
+    pub seeks_hazards: bool,
 }
 
 /// Both sides' runs of one scenario, and what they show.

@@ -12,6 +12,25 @@ pub struct Journal {
     pub requests: Vec<Purpose>,
     /// The loops whose items ran side by side.
     pub pools: Vec<Pool>,
+    /// What the run reached. Among these are the ids of [`Goal`](crate::explore::Goal)s.
+    pub reached: Vec<String>,
+    /// What its comparisons were given.
+    pub comparisons: Vec<Compared>,
+}
+
+/// One comparison, as it was evaluated once.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Compared {
+    /// The step, as `loop[].step` in a loop, and which of its comparisons this is.
+    pub site: (String, usize),
+    /// The index of the loop item.
+    pub item: Option<usize>,
+    /// What it is, for people.
+    pub about: String,
+    /// Whether it asks which is greater, and not whether they are equal.
+    pub orders: bool,
+    /// The two values, as JSON.
+    pub operands: [String; 2],
 }
 
 /// What a request was for.
@@ -23,6 +42,8 @@ pub struct Purpose {
     pub item: Option<(String, usize)>,
     /// Whether it may be sent again when it is not known to have failed.
     pub repeatable: bool,
+    /// Whether data could have sent it to any host.
+    pub roams: bool,
 }
 
 /// A loop whose items ran side by side.
@@ -43,6 +64,11 @@ impl Journal {
 }
 
 impl Purpose {
+    /// The step, as `loop[].step` in a loop.
+    pub(crate) fn site(&self) -> String {
+        self.item.as_ref().map_or(self.step.clone(), |(name, _)| format!("{name}[].{}", self.step))
+    }
+
     /// The step as a trace names it.
     pub(crate) fn label(&self) -> String {
         match &self.item {

@@ -63,6 +63,14 @@ impl Text {
         &self.0
     }
 
+    /// The expressions of its spans.
+    pub fn spans(&self) -> impl Iterator<Item = &Expr> {
+        self.0.iter().filter_map(|part| match part {
+            Part::Span(expr) => Some(expr),
+            _ => None,
+        })
+    }
+
     /// The names that `${NAME}` references give.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|part| match part {

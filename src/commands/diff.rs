@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
 use harness::bench::Pair;
+use harness::explore::Guide;
 use harness::report::Report;
 use harness::scenario::{Rules, Scenario};
 use harness::secrets::{Secret, Shape};
 use harness::side::{Program, Side};
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::judging::Judging;
+use crate::judging::{FOUND_FOLDER, Judging, Task};
 use crate::spec::{Named, scenario_files};
 use crate::terminal::quoted;
 
@@ -27,6 +28,9 @@ pub(crate) struct Args {
     /// A scenario, or a folder of them. Without one, only the built-in fakes answer
     #[arg(long = "scenario", value_name = "FILE")]
     scenarios: Vec<PathBuf>,
+    /// Also run up to N scenarios derived from the traffic, and fail on a leaked secret or a repeated write
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    explore: usize,
     /// Give both sides this variable from the real environment. Its value is masked in reports
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
@@ -59,6 +63,7 @@ impl Args {
             settings: Vec::new(),
             rules: Rules::default(),
             workspace: Some(here),
+            seeks_hazards: self.explore > 0,
         };
         let mut bench = self.judging.bench()?;
         if !self.no_isolation {
@@ -74,8 +79,16 @@ impl Args {
         );
         command.extend(self.pass_env.iter().map(|name| format!(" --pass-env {}", quoted(name))));
         command.extend(self.no_isolation.then_some(" --no-isolation"));
-        let mut check =
-            self.judging.check(&bench, "left against right", &pair, &scenarios, &command)?;
+        let task = Task {
+            name: "left against right",
+            pair: &pair,
+            scenarios: &scenarios,
+            guide: &Guide::default(),
+            explore: self.explore,
+            found_folder: FOUND_FOLDER.into(),
+            command: &command,
+        };
+        let mut check = self.judging.check(&bench, &task)?;
         if bench.is_isolated() {
             check
                 .notes

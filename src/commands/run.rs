@@ -1,7 +1,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use document::Json;
 use engine::journal::Journal;
 use harness::network::{Exchange, Session, Upstream};
 use harness::record::Recording;
@@ -118,8 +117,8 @@ impl Args {
         };
         let journal = Arc::new(Journal::new(harness::journal::JOURNAL_HEADER));
         let ran = engine::interpret(&spec.plan, start, Some(Arc::clone(&journal)));
-        let notes =
-            serde_json::to_vec(&pairing::journal(journal.take())).map_err(std::io::Error::from);
+        let notes = serde_json::to_vec(&pairing::journal(&spec.plan, journal.take()))
+            .map_err(std::io::Error::from);
         notes.and_then(|notes| std::fs::write(file, notes)).map_err(Failure::writing(file))?;
         Ok(ran)
     }
@@ -231,11 +230,7 @@ impl Args {
         }
         for var in &spec.plan.workflow.vars {
             if let Some((_, text)) = start.vars.iter().rfind(|(name, _)| *name == var.name) {
-                let typed = var
-                    .kind
-                    .parse(text)
-                    .ok()
-                    .and_then(|value| Json::parse(runtime::json::compact(&value).as_bytes()));
+                let typed = var.kind.parse(text).ok().map(|value| pairing::to_json(&value));
                 scenario
                     .vars
                     .insert(var.name.clone(), typed.unwrap_or_else(|| text.as_str().into()));

@@ -116,8 +116,8 @@ impl CopyArgs {
         }) {
             let value =
                 var.kind.parse(text).map_err(|why| misused(format!("var `{name}`: {why}")))?;
-            let value = Json::parse(runtime::json::compact(&value).as_bytes()).unwrap_or_default();
-            edits.push((root.key("vars").key(name).key("default"), value));
+            edits
+                .push((root.key("vars").key(name).key("default"), crate::pairing::to_json(&value)));
         }
         for (path, value) in edits {
             let failure = || {

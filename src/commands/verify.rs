@@ -7,16 +7,19 @@ use harness::report::{Case, Check, Finding, Kind, Report};
 use harness::side::{Program, Side};
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::judging::{Judging, this_program};
-use crate::pairing;
+use crate::judging::{FOUND_FOLDER, Judging, Task, this_program};
 use crate::project_file::ProjectFile;
 use crate::spec::{Named, Spec};
 use crate::terminal::{Progress, quoted};
+use crate::{guiding, pairing};
+
+const DEFAULT_EXPLORE: usize = 320;
 
 /// Show that a spec's export does what the engine does
 ///
 /// It builds the export, runs both against a fake network in each scenario of the spec's fixtures/
-/// folder, and compares every request and the outcome. It needs no credential, and sends nothing.
+/// folder, and compares every request and the outcome. From those scenarios it derives more:
+/// faults, awkward answers, and values at each boundary. It needs no credential, and sends nothing.
 ///
 /// The export is the one that `lockstep export` last wrote, edits and all, or else a fresh one.
 #[derive(clap::Args, Default)]
@@ -33,6 +36,12 @@ pub(crate) struct Args {
     /// Run only this scenario: a file, or the name of one in fixtures/
     #[arg(long = "scenario", value_name = "FILE")]
     scenarios: Vec<PathBuf>,
+    /// The most scenarios to derive from the written ones; 0 runs only those [default: 320]
+    #[arg(long, value_name = "N")]
+    explore: Option<usize>,
+    /// Fail if a step, an arm or an error path never ran
+    #[arg(long, conflicts_with = "shard")]
+    require_coverage: bool,
     /// Run the I-th of N even shares of the scenarios, counting from 1
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     shard: Option<(usize, usize)>,
@@ -143,19 +152,47 @@ impl Args {
             settings: pairing::settings(&spec.plan),
             rules: job.project.compare.clone(),
             workspace: None,
+            seeks_hazards: true,
         };
         let name = spec.argument.display().to_string();
         let mut check = match program {
-            Ok(_) => self.judging.check(bench, &name, &pair, &job.scenarios, &command)?,
+            Ok(_) => {
+                let task = Task {
+                    name: &name,
+                    pair: &pair,
+                    scenarios: &job.scenarios,
+                    guide: &guiding::guide(spec),
+                    explore: self.explore.unwrap_or(DEFAULT_EXPLORE),
+                    found_folder: spec.beside(FOUND_FOLDER).unwrap_or(FOUND_FOLDER.into()),
+                    command: &format!("{command} --explore 0"),
+                };
+                self.judging.check(bench, &task)?
+            }
             Err(error) => {
                 let finding = Finding::new(Kind::Build, "the export does not build")
                     .detail(error.to_string());
                 Check {
-                    cases: vec![Case::unrun("build", finding, command)],
+                    cases: vec![Case::unrun("build", finding, command.clone())],
                     ..Check::new(&name, &pair, bench.is_isolated())
                 }
             }
         };
+        if let Some(gaps) = check
+            .coverage
+            .as_ref()
+            .map(|coverage| &coverage.gaps)
+            .filter(|gaps| self.require_coverage && !gaps.is_empty())
+        {
+            let lines: Vec<String> = gaps.iter().map(ToString::to_string).collect();
+            let mut finding =
+                Finding::new(Kind::Coverage, "not everything ran").detail(lines.join("\n"));
+            finding.place.clone_from(&gaps[0].place);
+            check.cases.push(Case::unrun(
+                "coverage",
+                finding,
+                format!("{command} --require-coverage"),
+            ));
+        }
         check.notes.insert(0, format!("the engine against {which}"));
         check
             .cases

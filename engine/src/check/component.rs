@@ -126,8 +126,7 @@ impl Lower<'_> {
             };
             let given = if node.kind == Kind::String { &self.as_text(given, &at) } else { given };
             let mut input = self.template(given, &at);
-            let is_span = |part: &Part| matches!(part, Part::Span(_));
-            if !input.texts().iter().any(|text| text.parts().iter().any(is_span)) {
+            if input.texts().into_iter().flat_map(Text::spans).next().is_none() {
                 let schema = op
                     .request
                     .input

@@ -40,11 +40,7 @@ impl<'a> Lower<'a> {
 
     pub(super) fn text(&mut self, source: &str, at: &Path) -> Text {
         let text = Text::new(source);
-        for part in text.parts() {
-            if let Part::Span(expr) = part {
-                self.examine(expr, at);
-            }
-        }
+        text.spans().for_each(|expr| self.examine(expr, at));
         text
     }
 

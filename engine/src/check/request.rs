@@ -89,6 +89,26 @@ impl Lower<'_> {
         }
     }
 
+    pub(super) fn hosts(&mut self, given: &[String], at: &Path) -> Vec<String> {
+        let host = |(index, given): (usize, &String)| {
+            let pattern = given.trim_start_matches("https://").to_ascii_lowercase();
+            let name = pattern.trim_start_matches("http://");
+            let name =
+                name.strip_prefix("*.").filter(|domain| domain.contains('.')).unwrap_or(name);
+            if name.is_empty()
+                || !name.chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c))
+            {
+                self.refuse(
+                    &at.index(index),
+                    "this is not a host",
+                    "write one as example.com, *.example.com or http://localhost:8080",
+                );
+            }
+            pattern
+        };
+        given.iter().enumerate().map(host).collect()
+    }
+
     /// Sets how the answer is read and judged.
     pub(super) fn answer(
         &mut self,

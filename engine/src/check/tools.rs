@@ -136,6 +136,7 @@ impl Tools {
             spec::Tool::HttpRequest {
                 method,
                 url,
+                hosts,
                 headers,
                 query,
                 body,
@@ -147,6 +148,7 @@ impl Tools {
                     Outbound { method: *method, url, headers, query, body: body.as_ref() };
                 let mut request = lower.request(&outbound, at);
                 lower.check_url(&request.url, &at.key("url"));
+                request.hosts = lower.hosts(hosts, &at.key("hosts"));
                 lower.answer(&mut request, response.as_ref(), failure_when, at);
                 delivery.apply(&mut request);
                 Some(Lowered::Http(Box::new(request)))

@@ -17,6 +17,9 @@ pub(crate) enum Tool {
         method: Method,
         /// The URL. Data in a `{{ }}` span is percent-encoded; `${NAME}` reads a secret.
         url: String,
+        /// The only hosts that it may go to, such as `*.example.com`, where data gives the URL.
+        #[serde(default)]
+        hosts: Vec<String>,
         /// Headers, with spans and secrets.
         #[serde(default)]
         headers: IndexMap<String, String>,

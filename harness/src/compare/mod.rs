@@ -3,6 +3,7 @@
 mod delta;
 mod doubts;
 mod expect;
+mod hazards;
 mod ignore;
 mod noise;
 mod order;
@@ -20,8 +21,9 @@ use crate::report::{Finding, Kind, Verdict};
 use crate::scenario::{Pattern, Rules, Scenario};
 use crate::secrets::Secrets;
 use crate::side::Observed;
-pub(crate) use delta::show;
+pub(crate) use delta::{join, show};
 pub(crate) use expect::printed;
+pub(crate) use hazards::FOREIGN_HOST;
 pub(crate) use ignore::Ignore;
 pub(crate) use requests::Counted;
 pub use unanswered::explain;
@@ -129,6 +131,10 @@ pub(crate) fn judge(
             findings.push(noise.finding);
         }
         None => findings.extend(difference),
+    }
+
+    if comparison.pair.seeks_hazards || comparison.scenario.derived {
+        findings.extend(hazards::find(comparison, sides));
     }
 
     let doubts = doubts::find(comparison, sides);

@@ -11,9 +11,14 @@ mod sample;
 mod slack;
 mod supabase;
 
+use document::Json;
 use jiff::Timestamp;
+use serde_json::json;
 
 use crate::message::{Request, Response};
+
+pub(crate) use model::{answer_schema, is_model_call};
+pub(crate) use sample::matching_text;
 
 /// The state of every fake, for one side.
 pub(crate) struct Fakes {
@@ -36,4 +41,21 @@ impl Fakes {
             _ => model::answer(request),
         }
     }
+}
+
+/// The bodies with which the service of `request` says under status 200 that it failed.
+pub(crate) fn failures(request: &Request) -> Vec<(&'static str, Json)> {
+    let bodies = match request.host().as_str() {
+        "www.alphavantage.co" => vec![
+            (
+                "a burst notice",
+                json!({ "Information": "Please slow down (1 request per second)." }),
+            ),
+            ("a quota notice", json!({ "Information": "The limit is 25 requests per day." })),
+        ],
+        "slack.com" => vec![("Slack's refusal", json!({ "ok": false, "error": "not_in_channel" }))],
+        _ if is_model_call(request) => model::failures(request),
+        _ => vec![("an error", json!({ "error": "something went wrong" }))],
+    };
+    bodies.into_iter().map(|(about, body)| (about, body.into())).collect()
 }

@@ -8,14 +8,44 @@ use crate::message::{Request, Response};
 
 const HOSTS_WITH_KEYS: [&str; 3] = ["api.anthropic.com", "api.openai.com", "openrouter.ai"];
 
+pub(crate) fn is_model_call(request: &Request) -> bool {
+    request.method == "POST"
+        && (is_anthropic(request) || request.uri.path().ends_with("/chat/completions"))
+}
+
+fn is_anthropic(request: &Request) -> bool {
+    let speaks_it =
+        request.headers.contains_key("anthropic-version") || request.host() == "api.anthropic.com";
+    speaks_it && request.uri.path().ends_with("/v1/messages")
+}
+
+/// The schema that the answer to a model call must fit, and the path of that answer in the response.
+pub(crate) fn answer_schema(request: &Request) -> Option<(Value, &'static str)> {
+    let path = if is_anthropic(request) { "content[0].text" } else { "choices[0].message.content" };
+    Some((
+        schema(&serde_json::from_slice(&request.body).ok().filter(|_| is_model_call(request))?)?,
+        path,
+    ))
+}
+
+pub(super) fn failures(request: &Request) -> Vec<(&'static str, Value)> {
+    let ending = |anthropic: &str, other: &str| match is_anthropic(request) {
+        true => json!({ "stop_reason": anthropic, "content": [{ "type": "text", "text": "{" }] }),
+        false => json!({ "choices": [{ "finish_reason": other, "message": { "content": "{" } }] }),
+    };
+    vec![
+        ("an answer that is cut off", ending("max_tokens", "length")),
+        ("a refusal", ending("refusal", "content_filter")),
+        ("an answer that is not JSON", ending("end_turn", "stop")),
+        (
+            "the provider's error",
+            json!({ "error": { "code": 502, "message": "the model is down" } }),
+        ),
+    ]
+}
+
 pub(super) fn answer(request: &Request) -> Option<Response> {
-    let path = request.uri.path();
-    let anthropic = path.ends_with("/v1/messages")
-        && (request.headers.contains_key("anthropic-version")
-            || request.host() == "api.anthropic.com");
-    if request.method != "POST" || !(anthropic || path.ends_with("/chat/completions")) {
-        return None;
-    }
+    let anthropic = Some(is_anthropic(request)).filter(|_| is_model_call(request))?;
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     // A streamed answer is another format, which this fake does not speak.
     if body["stream"] == true {
@@ -93,15 +123,17 @@ fn loose_part(schema: &Value, all_required: bool) -> Option<&'static str> {
     }
 }
 
+fn schema(body: &Value) -> Option<Value> {
+    let pointers = ["/response_format/json_schema/schema", "/output_config/format/schema"];
+    let sent = pointers.iter().find_map(|pointer| body.pointer(pointer))?;
+    let prompt = body["messages"].as_array().and_then(|all| all.last()?["content"].as_str());
+    Some(prompt.and_then(schema_in).unwrap_or_else(|| sent.clone()))
+}
+
 fn reply(body: &Value) -> String {
-    let last = body["messages"].as_array().and_then(|all| all.last()).unwrap_or(&Value::Null);
-    let prompt = last["content"].as_str().unwrap_or_default();
     let mark = format!("{:04x}", digest(&[body["messages"].to_string().as_bytes()]) as u16);
-    let sent = ["/response_format/json_schema/schema", "/output_config/format/schema"];
-    match sent.iter().find_map(|pointer| body.pointer(pointer)) {
-        Some(sent) => {
-            sample(schema_in(prompt).as_ref().unwrap_or(sent), "answer", &mark).to_string()
-        }
+    match schema(body) {
+        Some(schema) => sample(&schema, "answer", &mark).to_string(),
         None if body["response_format"]["type"] == "json_object" => "{}".to_owned(),
         None => format!("Fake answer {mark}."),
     }

@@ -48,6 +48,11 @@ fn number(schema: &Value, whole: bool) -> Value {
     if whole || number.fract() == 0.0 { json!(rounded as i64) } else { json!(number) }
 }
 
+/// A short text in which the regular expression `pattern` matches.
+pub(crate) fn matching_text(pattern: &str) -> String {
+    text(Some(pattern), 0, None, "", "")
+}
+
 fn text(
     pattern: Option<&str>,
     least: usize,

@@ -8,8 +8,8 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::rustls::{NamedGroup, ServerConfig};
 
 use crate::locked;
 
@@ -30,12 +30,13 @@ impl Authority {
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.distinguished_name.push(DnType::CommonName, "lockstep fake network");
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-        let key = KeyPair::generate()?;
+        let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+        let key = new_key()?;
         let pem = params.self_signed(&key)?.pem();
         Ok(Self {
             issuer: Issuer::new(params, key),
             pem,
-            host_key: KeyPair::generate()?,
+            host_key: new_key()?,
             configs: Mutex::default(),
         })
     }
@@ -61,7 +62,10 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let certificate = params.signed_by(&self.host_key, &self.issuer)?;
         let key = PrivatePkcs8KeyDer::from(self.host_key.serialize_der());
-        let mut config = ServerConfig::builder_with_provider(runtime::http::tls_provider())
+        // Given the choice, a server picks P-384, at the cost of a second round and most of the CPU.
+        let mut provider = runtime::http::tls_provider();
+        provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+        let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![certificate.der().clone()], key.into())?;

@@ -167,7 +167,7 @@ fn amend(mut response: Response, answer: &Answer) -> Response {
 }
 
 /// Sets or removes what `keys` lead to. They may lead into a string that holds JSON, as a model's answer is.
-fn edit(json: &mut Json, keys: &[String], value: Option<&Json>) {
+pub(crate) fn edit(json: &mut Json, keys: &[String], value: Option<&Json>) {
     let Some((key, rest)) = keys.split_first() else { return };
     let index = key.parse::<usize>().ok().filter(|index| *index < json.items().len());
     match (json, index, value) {
@@ -183,7 +183,10 @@ fn edit(json: &mut Json, keys: &[String], value: Option<&Json>) {
         (Json::List(items), Some(index), Some(value)) => items[index] = value.clone(),
         (Json::List(items), Some(index), None) => _ = items.remove(index),
         (json, ..) if !rest.is_empty() => {
-            json.get_mut(key).into_iter().for_each(|at| edit(at, rest, value))
+            if value.is_some() && json.get(key).is_none() {
+                json.set(key, Json::Object(Vec::new()));
+            }
+            json.get_mut(key).into_iter().for_each(|at| edit(at, rest, value));
         }
         (json, _, Some(value)) => json.set(key, value.clone()),
         (json, _, None) => json.remove(key),

@@ -127,7 +127,6 @@ impl Session {
             body: (!request.body.is_empty()).then(|| request.body.to_vec()),
             timeout: FORWARD_TIMEOUT,
             repeatable: false,
-            holds_secret: true,
         };
         match client.send(&outgoing) {
             Ok(mut reply) => {

@@ -43,7 +43,7 @@ impl Report {
                 let findings: Vec<_> = case.findings.iter().map(|at| json!({ "title": at.title, "is_diff": !at.diff.is_empty(), "lines": at.lines() })).collect();
                 json!({ "case": case, "findings": findings, "rows": case.traffic })
             });
-            json!({ "check": check, "cases": cases.collect::<Vec<_>>() })
+            json!({ "check": check, "summary": check.summary(), "cases": cases.collect::<Vec<_>>() })
         });
         let context = json!({ "verdict": self.verdict(), "scenarios": self.scenarios(), "checks": checks.collect::<Vec<_>>() });
         Environment::new()

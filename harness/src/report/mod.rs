@@ -15,6 +15,8 @@ use crate::scenario::Scenario;
 use crate::secrets::Secrets;
 pub use html::Row;
 
+const MAX_GAPS: usize = 12;
+
 /// All that one command found.
 #[derive(Default)]
 pub struct Report {
@@ -36,6 +38,67 @@ pub struct Check {
     /// Each scenario that is worth listing.
     #[serde(rename = "results")]
     pub cases: Vec<Case>,
+    /// What exploration did. Only those of its scenarios that found something are among the cases.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explored: Option<Explored>,
+    /// What ran, and what never did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+}
+
+/// What exploration did.
+#[derive(Debug, Default, Serialize)]
+pub struct Explored {
+    /// How many scenarios it derived and ran.
+    pub scenarios: usize,
+    /// The seed that gives the same again.
+    pub seed: u64,
+    /// How many of them showed a difference or a hazard.
+    pub different: usize,
+    /// How many of them could not be judged, which does not change the verdict.
+    pub unjudged: usize,
+    /// How many requests in them got the fixed error, since nothing answered.
+    pub unanswered: usize,
+}
+
+/// What ran, in written and in derived scenarios.
+#[derive(Debug, Default, Serialize)]
+pub struct Coverage {
+    /// For each sort of goal, how many were reached and how many there are.
+    pub totals: Vec<Total>,
+    /// The goals that were never reached.
+    pub gaps: Vec<Gap>,
+    /// The comparisons whose two operands were never the same, so that `>` was not told from `>=`.
+    pub boundaries_not_reached: Vec<Gap>,
+}
+
+/// The coverage of one sort of goal.
+#[derive(Debug, Serialize)]
+pub struct Total {
+    /// The sort, in the plural.
+    pub of: &'static str,
+    /// How many were reached.
+    pub reached: usize,
+    /// How many there are.
+    pub all: usize,
+}
+
+/// Something that never happened.
+#[derive(Clone, Debug, Serialize)]
+pub struct Gap {
+    /// The step, as `loop[].step` in a loop.
+    pub step: String,
+    /// What never happened there.
+    pub what: String,
+    /// Where the step is written.
+    pub place: Option<Place>,
+}
+
+impl std::fmt::Display for Gap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.place.iter().try_for_each(|Place { file, line }| write!(f, "{file}:{line}: "))?;
+        write!(f, "{}: {}", self.step, self.what)
+    }
 }
 
 /// What was found in one scenario.
@@ -43,6 +106,8 @@ pub struct Check {
 pub struct Case {
     /// The scenario's name.
     pub name: String,
+    /// Where it came from.
+    pub origin: Origin,
     /// Its file.
     pub file: Option<String>,
     /// The worst that any finding implies.
@@ -58,6 +123,18 @@ pub struct Case {
     /// Both sides' requests, where a page is to show them.
     #[serde(skip)]
     pub traffic: Vec<Row>,
+}
+
+/// Where a [`Case`] came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// It was given.
+    Written,
+    /// Exploration derived it, and cut it down.
+    Found,
+    /// It is no scenario, but something about the whole check.
+    Check,
 }
 
 /// Whether two sides do the same. A later one outranks an earlier.
@@ -120,6 +197,14 @@ pub enum Kind {
     Crash,
     /// A side did not meet `expect`.
     Expectation,
+    /// A secret was printed or written to a file.
+    Leak,
+    /// A secret went to a host that is not its own.
+    ForeignHost,
+    /// A write that may have happened was sent again.
+    RepeatedWrite,
+    /// A step, an arm or an error path never ran, and that was required.
+    Coverage,
     /// Nothing answered a request.
     Unanswered,
     /// A side, or what it started, had to be stopped.
@@ -164,7 +249,15 @@ impl Check {
     /// A check of `pair` that has no results yet.
     pub fn new(name: &str, pair: &Pair, isolated: bool) -> Self {
         let sides = pair.sides.each_ref().map(|side| side.name.clone());
-        Self { name: name.to_owned(), sides, notes: Vec::new(), isolated, cases: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            sides,
+            notes: Vec::new(),
+            isolated,
+            cases: Vec::new(),
+            explored: None,
+            coverage: None,
+        }
     }
 
     /// The worst of its cases' verdicts.
@@ -173,19 +266,51 @@ impl Check {
     }
 
     fn scenarios(&self) -> usize {
-        self.cases
-            .iter()
-            .filter(|case| case.findings.iter().all(|at| at.kind != Kind::Build))
-            .count()
+        let written = self.cases.iter().filter(|case| case.origin == Origin::Written).count();
+        written + self.explored.as_ref().map_or(0, |explored| explored.scenarios)
+    }
+
+    /// What exploration did and what was covered, as lines for a person.
+    fn summary(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(Explored { scenarios, seed, unjudged, unanswered, .. }) = self.explored {
+            let mut line =
+                format!("explored: {} derived with seed {seed}", count(scenarios, "scenario"));
+            line.extend((unanswered > 0).then(|| {
+                format!("; {} got the fixed error", count(unanswered, "unanswered request"))
+            }));
+            line.extend((unjudged > 0).then(|| format!("; {unjudged} could not be judged")));
+            lines.push(line);
+        }
+        if let Some(Coverage { totals, gaps, boundaries_not_reached }) = &self.coverage {
+            let totals: Vec<String> = totals
+                .iter()
+                .map(|Total { of, reached, all }| format!("{reached} of {all} {of}"))
+                .collect();
+            lines.push(format!("covered: {}", totals.join(", ")));
+            let all = gaps.len() + boundaries_not_reached.len();
+            lines.extend(
+                gaps.iter()
+                    .chain(boundaries_not_reached)
+                    .take(MAX_GAPS)
+                    .map(|gap| format!("  {gap}")),
+            );
+            lines.extend(
+                (all > MAX_GAPS)
+                    .then(|| format!("  and {} more, which --json lists", all - MAX_GAPS)),
+            );
+        }
+        lines
     }
 }
 
 impl Case {
-    /// A case whose only finding came before any side could run.
+    /// A finding that belongs to no scenario.
     pub fn unrun(name: &str, finding: Finding, reproduce: String) -> Self {
         let (name, verdict, findings) = (name.to_owned(), finding.kind.verdict(), vec![finding]);
         Self {
             name,
+            origin: Origin::Check,
             file: None,
             verdict,
             requests: 0,
@@ -197,9 +322,16 @@ impl Case {
     }
 
     /// What `trial` shows. With `for_page`, both sides' requests are kept.
-    pub fn new(name: &str, pair: &Pair, scenario: &Scenario, trial: Trial, for_page: bool) -> Self {
+    pub fn new(
+        name: &str,
+        pair: &Pair,
+        scenario: &Scenario,
+        trial: &Trial,
+        for_page: bool,
+    ) -> Self {
         Self {
             name: name.to_owned(),
+            origin: Origin::Written,
             file: None,
             verdict: trial.judgement.verdict(),
             requests: trial.observed[0].exchanges().count(),
@@ -208,8 +340,8 @@ impl Case {
             } else {
                 Vec::new()
             },
-            findings: trial.judgement.findings,
-            left_out: trial.judgement.left_out,
+            findings: trial.judgement.findings.clone(),
+            left_out: trial.judgement.left_out.clone(),
             reproduce: String::new(),
         }
     }
@@ -231,6 +363,9 @@ impl Kind {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Request | Self::Outcome | Self::Crash | Self::Expectation => Verdict::Different,
+            Self::Leak | Self::ForeignHost | Self::RepeatedWrite | Self::Coverage => {
+                Verdict::Different
+            }
             _ => Verdict::Inconclusive,
         }
     }

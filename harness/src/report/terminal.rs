@@ -6,7 +6,7 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 
-use super::{Case, Check, Finding, Kind, Report, Verdict, count, printable};
+use super::{Case, Check, Finding, Kind, Origin, Report, Verdict, count, printable};
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
@@ -20,12 +20,23 @@ impl Report {
         for check in &self.checks {
             _ = check.write(&mut out);
         }
-        let cases = || self.checks.iter().flat_map(|check| &check.cases);
         let (verdict, all) = (self.verdict(), count(self.scenarios(), "scenario"));
-        let summary = match verdict {
-            Verdict::Equal => format!("in {all}"),
-            _ if self.scenarios() == 0 => "no scenario ran".to_owned(),
-            _ => format!("in {} of {all}", cases().filter(|case| case.verdict == verdict).count()),
+        let affected = self.checks.iter().map(|check| {
+            let written = check
+                .cases
+                .iter()
+                .filter(|case| case.origin == Origin::Written && case.verdict == verdict);
+            written.count()
+                + check
+                    .explored
+                    .as_ref()
+                    .filter(|_| verdict == Verdict::Different)
+                    .map_or(0, |explored| explored.different)
+        });
+        let summary = match (verdict, affected.sum()) {
+            (Verdict::Equal, _) => format!("in {all}"),
+            (_, 0_usize) => format!("after {all}"),
+            (_, affected) => format!("in {affected} of {all}"),
         };
         let style = style(verdict).bold();
         out + &format!("{style}{}{style:#} {summary}\n", verdict.name().to_uppercase())
@@ -45,16 +56,18 @@ impl Check {
         {
             let (style, verdict, name) =
                 (style(case.verdict), case.verdict.name(), printable(&case.name));
-            writeln!(
-                out,
-                "  {style}{verdict:12}{style:#}  {name:width$}  {DIM}{}{DIM:#}",
+            let requests = if case.origin == Origin::Check {
+                String::new()
+            } else {
                 count(case.requests, "request")
-            )?;
+            };
+            writeln!(out, "  {style}{verdict:12}{style:#}  {name:width$}  {DIM}{requests}{DIM:#}")?;
         }
         if equal > MAX_LISTED {
             let style = style(Verdict::Equal);
             writeln!(out, "  {style}{:12}{style:#}  {equal} scenarios", "equal")?;
         }
+        self.summary().iter().try_for_each(|line| writeln!(out, "  {}", printable(line)))?;
         let mut left_out: BTreeMap<&str, usize> = BTreeMap::new();
         for (what, times) in self.cases.iter().flat_map(|case| &case.left_out) {
             *left_out.entry(what).or_default() += times;

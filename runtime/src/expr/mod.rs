@@ -40,6 +40,8 @@ struct Inner {
 
 type RustCode = dyn Fn(&Scope) -> Result<Value> + Send + Sync;
 
+type ExtraFunction = dyn Fn(&[Value]) -> Value + Send + Sync;
+
 enum Code {
     Jsonata(Box<Compiled>),
     Invalid(String),
@@ -51,18 +53,27 @@ struct Compiled {
     linked: AstNode,
     functions: Vec<&'static functions::Function>,
     guarded: OnceLock<AstNode>,
+    extra: Option<(&'static str, Arc<ExtraFunction>)>,
 }
 
 impl Expr {
     /// Parses JSONata. A fault in it shows in [`Expr::problem`], and fails any evaluation.
     pub fn new(source: &str) -> Self {
-        let code = parse(source).map_or_else(Code::Invalid, compile);
+        let code = parse(source).map_or_else(Code::Invalid, |tree| compile(tree, None));
         Self(Arc::new(Inner { source: source.to_owned(), code }))
     }
 
     /// Plain Rust in place of JSONata.
     pub fn rust(code: impl Fn(&Scope) -> Result<Value> + Send + Sync + 'static) -> Self {
         Self(Arc::new(Inner { source: "Rust code".to_owned(), code: Code::Rust(Box::new(code)) }))
+    }
+
+    /// A syntax tree that may also call `function` by `name`.
+    pub fn extended(tree: AstNode, name: &'static str, function: Arc<ExtraFunction>) -> Self {
+        Self(Arc::new(Inner {
+            source: name.to_owned(),
+            code: compile(tree, Some((name, function))),
+        }))
     }
 
     /// The text as written.
@@ -137,6 +148,9 @@ impl Compiled {
             for function in &self.functions {
                 function.register(&mut evaluator, scope.started_ms)?;
             }
+            if let Some((name, function)) = self.extra.clone() {
+                evaluator.register_fn(name, move |arguments: &[Value]| Ok(function(arguments)))?;
+            }
             if !value::any_wide() {
                 return evaluator.evaluate(&self.linked, &scope.root);
             }
@@ -160,10 +174,16 @@ fn parse(source: &str) -> Result<AstNode, String> {
     tree::refusal(&mut written, source).map_or(Ok(written), Err)
 }
 
-fn compile(written: AstNode) -> Code {
+fn compile(written: AstNode, extra: Option<(&'static str, Arc<ExtraFunction>)>) -> Code {
     let mut linked = written.clone();
     let functions = functions::link(&mut linked);
-    Code::Jsonata(Box::new(Compiled { written, linked, functions, guarded: OnceLock::new() }))
+    Code::Jsonata(Box::new(Compiled {
+        written,
+        linked,
+        functions,
+        guarded: OnceLock::new(),
+        extra,
+    }))
 }
 
 /// A result as plain JSON, if it is not so already. JSONata marks the lists that it builds, and a

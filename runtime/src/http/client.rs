@@ -20,7 +20,8 @@ use crate::error::{Error, Kind, Result};
 
 /// The most that an answer may hold, after decompression.
 const MAX_BODY_MIB: u64 = 64;
-const BUFFER_BYTES: usize = 64 * 1024;
+/// Also the limit on a URL, and on the headers of an answer.
+const BUFFER_BYTES: usize = 32 * 1024;
 const ADDRESS_LIFETIME: Duration = Duration::from_secs(30);
 
 /// A request, filled in.
@@ -38,8 +39,6 @@ pub struct Outgoing {
     pub timeout: Duration,
     /// Whether it may be sent again when it is not known to have failed.
     pub repeatable: bool,
-    /// Whether it must stay with its origin.
-    pub holds_secret: bool,
 }
 
 /// A whole answer.
@@ -71,9 +70,12 @@ struct AgentKey {
 
 /// The cryptography behind TLS. aws-lc-rs would add post-quantum key exchange, and 22 ms of CPU to
 /// every start.
-pub fn tls_provider() -> Arc<CryptoProvider> {
+pub fn tls_provider() -> CryptoProvider {
+    use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
     #[allow(deprecated)]
-    Arc::new(rustls::crypto::ring::default_provider())
+    let provider = rustls::crypto::ring::default_provider();
+    // A key is made for the first group in every handshake, and ring's own first is by far the slowest.
+    CryptoProvider { kx_groups: vec![X25519, SECP256R1, SECP384R1], ..provider }
 }
 
 impl Client {
@@ -133,6 +135,7 @@ impl Client {
             .max_redirects(0)
             .max_idle_connections(128)
             .max_idle_connections_per_host(32)
+            .max_response_header_size(BUFFER_BYTES)
             .input_buffer_size(BUFFER_BYTES)
             .output_buffer_size(BUFFER_BYTES)
             .user_agent("lockstep");
@@ -162,7 +165,7 @@ impl Client {
             return Err(Error::new(Kind::Setup, message));
         }
         let config = TlsConfig::builder().root_certs(RootCerts::from(roots));
-        Ok(config.unversioned_rustls_crypto_provider(tls_provider()).build())
+        Ok(config.unversioned_rustls_crypto_provider(Arc::new(tls_provider())).build())
     }
 }
 

@@ -60,7 +60,7 @@ impl Run {
         let mut outgoing = first.clone();
         for hop in 0..=MAX_REDIRECTS {
             let result = self.transmit(&outgoing).and_then(|reply| {
-                if redirect(&mut outgoing, &reply)? {
+                if redirect(&mut outgoing, &reply, || self.holds_secret(request, first))? {
                     return check_host(request, &outgoing.uri).map(|()| None);
                 }
                 self.judge(request, &reply, first.repeatable).map(Some)
@@ -76,6 +76,14 @@ impl Run {
             }
         }
         Err(Error::new(Kind::Http, format!("redirected more than {MAX_REDIRECTS} times")))
+    }
+
+    /// A secret that a service echoed may be in the data too, since that may go back to its host.
+    fn holds_secret(&self, request: &Request, outgoing: &Outgoing) -> bool {
+        let mut parts =
+            outgoing.headers.values().map(|value| value.as_bytes()).chain(outgoing.body.as_deref());
+        !request.secrets().is_empty()
+            || parts.any(|part| self.shared.secrets.masker.find(part).next().is_some())
     }
 
     fn transmit(&self, outgoing: &Outgoing) -> Result<Reply> {
@@ -130,14 +138,18 @@ impl Run {
 }
 
 /// Points `outgoing` at where `reply` redirects it, if it does.
-fn redirect(outgoing: &mut Outgoing, reply: &Reply) -> Result<bool> {
+fn redirect(
+    outgoing: &mut Outgoing,
+    reply: &Reply,
+    holds_secret: impl Fn() -> bool,
+) -> Result<bool> {
     let status = reply.status.as_u16();
     let location = reply.headers.get(header::LOCATION);
     let (301..=303 | 307 | 308, Some(location)) = (status, location) else { return Ok(false) };
     let target = url::resolve(&outgoing.uri, &String::from_utf8_lossy(location.as_bytes()))
         .ok_or_else(|| Error::new(Kind::Http, format!("{status} redirect to a malformed URL")))?;
     if url::origin(&target) != url::origin(&outgoing.uri) {
-        if outgoing.holds_secret {
+        if holds_secret() {
             let to = url::origin(&target);
             let message = format!("redirect to {to} refused: the request holds a secret");
             return Err(Error::new(Kind::Permission, message));

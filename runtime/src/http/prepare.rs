@@ -56,7 +56,6 @@ pub(super) fn prepare(
         body: body.map(|(_, text)| text.into_bytes()),
         timeout: Duration::from_millis(request.timeout_ms),
         repeatable: request.idempotent || !matches!(request.method, Method::Post | Method::Patch),
-        holds_secret: !named.is_empty(),
     };
     check_host(request, &outgoing.uri)?;
     secrets.note_home(&named, &host);
@@ -65,12 +64,15 @@ pub(super) fn prepare(
 
 pub(super) fn check_host(request: &Request, uri: &Uri) -> Result<()> {
     let host = url::host(uri);
-    let listed = request.hosts.iter().any(|pattern| url::host_matches(pattern, &host));
-    if request.hosts.is_empty() || (listed && uri.scheme_str() == Some("https")) {
+    let allows = |pattern: &String| match pattern.strip_prefix("http://") {
+        Some(pattern) => url::host_matches(pattern, &host),
+        None => uri.scheme_str() == Some("https") && url::host_matches(pattern, &host),
+    };
+    if request.hosts.is_empty() || request.hosts.iter().any(allows) {
         return Ok(());
     }
     let message =
-        format!("the request may go only to https://{}", request.hosts.join(", https://"));
+        format!("the request may go only to {}, over HTTPS unless noted", request.hosts.join(", "));
     Err(Error::new(Kind::Permission, message))
 }
 

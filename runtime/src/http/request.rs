@@ -17,7 +17,8 @@ pub struct Request {
     pub url: Text,
     /// A URL that gives the scheme and the host.
     pub origin: Option<Text>,
-    /// The hosts that it may go to, such as `*.supabase.co`. Without any, there is no limit.
+    /// The hosts that it may go to, such as `*.supabase.co`, over HTTPS unless one starts with
+    /// `http://`. Without any, there is no limit.
     pub hosts: Vec<String>,
     /// Headers.
     pub headers: Vec<(String, Text)>,
@@ -200,6 +201,11 @@ impl Request {
 
     /// The names of the secrets that it sends.
     pub fn secrets(&self) -> Vec<&str> {
+        self.texts().into_iter().flat_map(Text::secrets).collect()
+    }
+
+    /// Every text in what it sends.
+    pub fn texts(&self) -> Vec<&Text> {
         let mut texts: Vec<&Text> = self.origin.iter().chain([&self.url]).collect();
         texts.extend(self.query.iter().chain(&self.headers).map(|(_, text)| text));
         match &self.body {
@@ -208,6 +214,6 @@ impl Request {
             Some(Body::Raw(text)) => texts.push(text),
             None => {}
         }
-        texts.into_iter().flat_map(Text::secrets).collect()
+        texts
     }
 }

@@ -1,0 +1,147 @@
+//! What is wrong with a program even when the other side does the same.
+
+use std::collections::HashSet;
+
+use runtime::mask::suggests_credential;
+
+use super::Comparison;
+use crate::fakes::is_model_call;
+use crate::network::Exchange;
+use crate::report::{Finding, Kind};
+use crate::side::{Observed, Run};
+
+/// Where exploration points the URLs that it finds in data. No secret belongs there.
+pub(crate) const FOREIGN_HOST: &str = "foreign.lockstep.test";
+
+pub(super) fn find(comparison: &Comparison<'_>, sides: [&Observed; 2]) -> Vec<Finding> {
+    type Check = fn(&Comparison<'_>, &Observed) -> Option<Finding>;
+    // Only the left side says which of a workflow's requests are safe. If the right side sends
+    // others, that is a difference.
+    let senders = if comparison.pair.is_black_box() { 2 } else { 1 };
+    let checks: [(Check, usize); 3] =
+        [(leak, 2), (foreign_host, senders), (repeated_write, senders)];
+    let findings = checks.into_iter().filter_map(|(check, count)| {
+        let (side, mut finding) =
+            (0..count).find_map(|side| Some((side, check(comparison, sides[side])?)))?;
+        finding.title = format!("{} {}", comparison.name(side), finding.title);
+        Some(finding)
+    });
+    findings.collect()
+}
+
+/// The secrets in `bytes`, less those that are plain settings, such as a region.
+fn credentials_in<'a>(
+    comparison: &'a Comparison<'_>,
+    bytes: &'a [u8],
+) -> impl Iterator<Item = &'a str> {
+    let is_setting = |name: &str| {
+        let passed = comparison
+            .pair
+            .secrets
+            .iter()
+            .any(|at| at.name == name && matches!(at.shape, crate::secrets::Shape::Real(_)));
+        (passed || comparison.scenario.env.contains_key(name)) && !suggests_credential(name)
+    };
+    comparison.secrets.found_in(bytes).filter(move |name| !is_setting(name))
+}
+
+fn leak(comparison: &Comparison<'_>, side: &Observed) -> Option<Finding> {
+    let printed = side.runs.iter().flat_map(|run| {
+        [
+            ("stdout".to_owned(), run.stdout.clone()),
+            ("stderr".to_owned(), run.stderr.clone().into()),
+        ]
+    });
+    let written = side
+        .files
+        .iter()
+        .map(|(path, content)| (path.clone(), content.to_text().as_bytes().to_vec()));
+    printed.chain(written).find_map(|(place, bytes)| {
+        let name = credentials_in(comparison, &bytes).next()?;
+        let text = comparison.secrets.mask(&String::from_utf8_lossy(&bytes));
+        let line =
+            text.lines().find(|line| line.contains(&format!("${{{name}}}"))).unwrap_or_default();
+        Some(
+            Finding::new(Kind::Leak, format!("writes the secret {name} to {place}"))
+                .cause(name)
+                .detail(runtime::error::excerpt(line, 300)),
+        )
+    })
+}
+
+fn foreign_host(comparison: &Comparison<'_>, side: &Observed) -> Option<Finding> {
+    let (mut homes, mut doubtful) = (HashSet::new(), Vec::new());
+    for (run, exchange) in side.exchanges() {
+        let (request, host) = (&exchange.request, exchange.request.host());
+        let headers = request.headers.values().map(|value| value.as_bytes());
+        let head = [request.target().as_bytes()]
+            .into_iter()
+            .chain(headers)
+            .collect::<Vec<_>>()
+            .join(&b'\n');
+        for (bytes, is_body) in [(&head[..], false), (&request.body, true)] {
+            // Of any program it is known only that a credential mostly travels outside the body.
+            let roams = host == FOREIGN_HOST
+                || run.purpose(exchange).map_or(is_body, |purpose| purpose.roams);
+            for name in credentials_in(comparison, bytes).map(str::to_owned) {
+                if roams {
+                    doubtful.push((name, host.clone(), run, exchange))
+                } else {
+                    _ = homes.insert((name, host.clone()))
+                }
+            }
+        }
+    }
+    let (name, host, run, exchange) = doubtful.into_iter().find(|(name, host, ..)| {
+        let has_home = homes.iter().any(|(other, _)| other == name);
+        host == FOREIGN_HOST || (has_home && !homes.contains(&(name.clone(), host.clone())))
+    })?;
+    let advice = if comparison.pair.is_black_box() {
+        ""
+    } else {
+        "Data chose the host. List the tool's own under its `hosts`."
+    };
+    let finding = Finding::new(Kind::ForeignHost, format!("sends the secret {name} to {host}"))
+        .cause(&name)
+        .detail(advice);
+    Some(about(finding, comparison, run, exchange))
+}
+
+fn repeated_write(comparison: &Comparison<'_>, side: &Observed) -> Option<Finding> {
+    side.runs.iter().find_map(|run| {
+        let all = &run.log.exchanges;
+        let sender = |exchange| run.purpose(exchange).map(|purpose| purpose.label());
+        let (_, write) = all.iter().enumerate().filter(|(_, at)| may_have_happened(run, at)).find(
+            |(position, write)| {
+                let next = all[position + 1..].iter().find(|later| sender(later) == sender(write));
+                next.is_some_and(|next| next.request.view() == write.request.view())
+            },
+        )?;
+        let detail = "The service may have acted on the first, so the write can happen twice.";
+        let finding = Finding::new(Kind::RepeatedWrite, "repeats a write after a fault")
+            .cause(&write.request.url)
+            .detail(detail);
+        Some(about(finding, comparison, run, write))
+    })
+}
+
+/// Whether this is a write that must not be repeated, and whose answer leaves its fate open.
+fn may_have_happened(run: &Run, exchange: &Exchange) -> bool {
+    let Exchange { request, response, .. } = exchange;
+    let by_its_looks = || {
+        let has_key = request.headers.keys().any(|name| name.as_str().contains("idempotency"));
+        let upserts = request.header("prefer").is_some_and(|prefer| prefer.contains("resolution="));
+        !["POST", "PATCH"].contains(&request.method.as_str())
+            || has_key
+            || upserts
+            || is_model_call(request)
+    };
+    let repeatable = run.purpose(exchange).map_or_else(by_its_looks, |purpose| purpose.repeatable);
+    !repeatable && (response.fault.is_some() || (response.status >= 500 && response.status != 501))
+}
+
+fn about(finding: Finding, comparison: &Comparison<'_>, run: &Run, exchange: &Exchange) -> Finding {
+    let mut finding = finding.step(run.purpose(exchange).map(|purpose| purpose.label()));
+    finding.request = Some(comparison.headline(&exchange.request));
+    finding
+}

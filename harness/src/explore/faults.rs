@@ -1,0 +1,164 @@
+//! The bad days of one request.
+
+use document::Json;
+
+use super::knobs::Change;
+use super::targets::Target;
+use super::{Candidate, Parent, Rank, Symptom};
+use crate::compare::FOREIGN_HOST;
+use crate::fakes;
+use crate::scenario::{Answer, Fault, Values};
+
+pub(super) fn candidates(parent: &Parent<'_>, target: &Target<'_>) -> Vec<Candidate> {
+    let request = &target.exchange.request;
+    let mut all = Vec::new();
+    let mut add = |rank, about: &str, answer: Answer, lasts: bool| {
+        let about =
+            format!("{} gets {about}{}", target.site, if lasts { " every time" } else { "" });
+        all.push(Candidate {
+            rank,
+            about,
+            change: Change::Route(Box::new(target.aim.route(answer, lasts))),
+        });
+    };
+    let status = |status: u16| Answer { status: Some(status), ..Answer::default() };
+    let with_header = |code: u16, name: &str, value: String| Answer {
+        headers: [(name.to_owned(), Values::One(value))].into(),
+        ..status(code)
+    };
+    let pass = || Answer { pass: true, ..Answer::default() };
+    let reset = || Answer { fault: Some(Fault::Reset), ..Answer::default() };
+
+    add(Rank::Fails, "500", status(500), true);
+    add(Rank::Recovers, "429", status(429), true);
+    add(Rank::Recovers, "a reset", reset(), true);
+    add(Rank::Recovers, "429", status(429), false);
+    add(Rank::Recovers, "500", status(500), false);
+    add(Rank::Recovers, "a reset before the service acts", reset(), false);
+    add(
+        Rank::Recovers,
+        "a reset after the service has acted",
+        Answer { pass: true, ..reset() },
+        false,
+    );
+    add(
+        Rank::Recovers,
+        "a body that is cut",
+        Answer { fault: Some(Fault::Truncate), ..pass() },
+        false,
+    );
+    add(
+        Rank::Recovers,
+        "an empty body",
+        Answer { text: Some(String::new()), ..status(200) },
+        false,
+    );
+    add(
+        Rank::Recovers,
+        "a body that is not JSON",
+        Answer { text: Some("<html>Bad Gateway</html>".into()), ..status(200) },
+        false,
+    );
+    add(
+        Rank::Recovers,
+        "a redirect to another host",
+        with_header(307, "location", format!("https://{FOREIGN_HOST}/")),
+        false,
+    );
+    let sent = request.view().to_string();
+    let echoed: String =
+        parent.secrets.found_in(sent.as_bytes()).map(|name| format!(" ${{{name}}}")).collect();
+    let refusal = Json::object([("error", format!("invalid credential{echoed}").into())]);
+    add(
+        Rank::Recovers,
+        "a 401 that echoes its credential",
+        Answer { json: Some(refusal), ..status(401) },
+        false,
+    );
+
+    // Any program really sleeps. A workflow's waits are virtual, so its longest is tried too.
+    let sender = parent.search.guide.senders.get(&target.site);
+    let longest =
+        sender.iter().flat_map(|sender| &sender.longest_waits).flat_map(|wait| [*wait, wait + 1]);
+    let usual = if parent.search.pair.is_black_box() { 1000 } else { 7000 };
+    for wait in [usual].into_iter().chain(longest) {
+        let seconds = (wait as f64 / 1000.0).to_string();
+        add(
+            Rank::Recovers,
+            &format!("429 with Retry-After {seconds}"),
+            with_header(429, "retry-after", seconds),
+            false,
+        );
+    }
+
+    for (about, body) in fakes::failures(request) {
+        add(
+            Rank::Recovers,
+            &format!("{about} under status 200"),
+            Answer { json: Some(body), ..status(200) },
+            false,
+        );
+    }
+    for symptom in sender.iter().flat_map(|sender| &sender.symptoms) {
+        let (path, value) = match symptom {
+            Symptom::Is(path, value) => (path, Some(value.clone())),
+            Symptom::Matches(path, pattern) => (path, Some(fakes::matching_text(pattern).into())),
+            Symptom::Lacks(path) => (path, None),
+        };
+        let Some(value) = value else {
+            add(
+                Rank::Recovers,
+                &format!("an answer without {path}"),
+                Answer { remove: vec![path.clone()], ..pass() },
+                false,
+            );
+            continue;
+        };
+        let about = format!("an answer whose {path} is {value}");
+        add(
+            Rank::Recovers,
+            &about,
+            Answer { set: [(path.clone(), value)].into(), ..pass() },
+            false,
+        );
+    }
+
+    if let Some((schema, path)) = fakes::answer_schema(request) {
+        let breach = || Answer { set: [(path.to_owned(), "[]".into())].into(), ..pass() };
+        add(Rank::Recovers, "an answer that breaks its schema", breach(), false);
+        add(Rank::Recovers, "an answer that breaks its schema", breach(), true);
+        for (place, choice) in choices(&schema, path) {
+            add(
+                Rank::Steers,
+                &format!("{choice} for {}", &place[path.len()..]),
+                Answer { set: [(place, choice)].into(), ..pass() },
+                false,
+            );
+        }
+    }
+    all
+}
+
+/// Each value of each enum and boolean in `schema`, and the ends of each range, with its path.
+fn choices(schema: &serde_json::Value, path: &str) -> Vec<(String, Json)> {
+    let listed = schema["enum"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(schema.get("minimum"))
+        .chain(schema.get("maximum"));
+    let flags = [true, false].into_iter().filter(|_| schema["type"] == "boolean").map(Json::Bool);
+    let mut all: Vec<_> = listed
+        .cloned()
+        .map(Json::from)
+        .chain(flags)
+        .map(|choice| (path.to_owned(), choice))
+        .collect();
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        all.extend(choices(property, &crate::compare::join(path, name)));
+    }
+    all.extend(
+        schema.get("items").into_iter().flat_map(|items| choices(items, &format!("{path}[0]"))),
+    );
+    all
+}

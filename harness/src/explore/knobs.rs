@@ -1,0 +1,263 @@
+//! The values that a run was given, in its vars, its input and its answers, and how to change one.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use document::Json;
+
+use super::Parent;
+use super::targets::{Aim, Target};
+use crate::compare::join;
+use crate::network::router::edit;
+use crate::scenario::{Answer, Route, Scenario};
+
+/// Of one answer, only the values that most likely matter are kept.
+const PER_SOURCE: usize = 12;
+/// Of a field that each item of a list has, this many.
+const PER_SHAPE: usize = 2;
+const MAX_LOOKED_AT: usize = 20_000;
+
+/// One value that can be changed.
+pub(super) struct Knob {
+    pub(super) source: Source,
+    /// The way to it; empty for the whole.
+    pub(super) path: String,
+    pub(super) value: Json,
+    /// How sure it is that the program uses it: 0 for no sign of that.
+    pub(super) weight: u8,
+    /// What it is, alike for the same field of another item.
+    pub(super) about: String,
+}
+
+#[derive(Clone)]
+pub(super) enum Source {
+    /// With the var's whole value.
+    Var(String, Json),
+    Input(Json),
+    /// With the loop item that asked.
+    Answer(Arc<Aim>, Option<usize>),
+}
+
+/// How a derived scenario differs from its parent.
+#[derive(Clone)]
+pub(super) enum Change {
+    /// A route that goes before the others.
+    Route(Box<Route>),
+    /// `None` leaves it to its default.
+    Var(String, Option<Json>),
+    Input(Json),
+}
+
+impl Change {
+    pub(super) fn applied_to(self, parent: &Scenario) -> Scenario {
+        let mut scenario = parent.clone();
+        match self {
+            Self::Route(route) => scenario.routes.insert(0, *route),
+            Self::Var(name, Some(value)) => _ = scenario.vars.insert(name, value),
+            Self::Var(name, None) => _ = scenario.vars.shift_remove(&name),
+            Self::Input(input) => scenario.input = Some(input),
+        }
+        scenario
+    }
+}
+
+impl Knob {
+    /// The change that gives it `value`, or removes it.
+    pub(super) fn set(&self, value: Option<Json>) -> Change {
+        let within = |whole: &Json| {
+            let Ok(keys) = runtime::path::parse(&self.path) else {
+                return value.clone().unwrap_or_default();
+            };
+            let mut whole = whole.clone();
+            edit(&mut whole, &keys, value.as_ref());
+            whole
+        };
+        match &self.source {
+            Source::Var(name, whole) => Change::Var(name.clone(), Some(within(whole))),
+            Source::Input(whole) => Change::Input(within(whole)),
+            Source::Answer(aim, _) => {
+                let mut answer = Answer { pass: true, ..Answer::default() };
+                match value {
+                    _ if self.path.is_empty() => answer.json = Some(value.unwrap_or_default()),
+                    Some(value) => _ = answer.set.insert(self.path.clone(), value),
+                    None => answer.remove.push(self.path.clone()),
+                }
+                Change::Route(Box::new(aim.route(answer, false)))
+            }
+        }
+    }
+
+    /// The change that gives it the number `number`, as text if that is how it came.
+    pub(super) fn set_number(&self, number: f64) -> Change {
+        let spelling = runtime::json::compact(&number.into());
+        self.set(Some(if self.value.as_str().is_some() {
+            Json::String(spelling)
+        } else {
+            Json::Number(spelling)
+        }))
+    }
+
+    pub(super) fn number(&self) -> Option<f64> {
+        number(&self.value)
+    }
+}
+
+/// A number, or text that spells one.
+pub(super) fn number(value: &Json) -> Option<f64> {
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.parse().ok())
+        .filter(|number: &f64| number.is_finite())
+}
+
+pub(super) fn find(parent: &Parent<'_>, targets: &[Target<'_>]) -> Vec<Knob> {
+    let (scenario, guide) = (parent.scenario, parent.search.guide);
+    let signs = Signs::new(parent);
+    let mut knobs = Vec::new();
+    let mut vars = scenario.vars.clone();
+    guide.defaults.iter().for_each(|(name, default)| {
+        default.iter().for_each(|at| _ = vars.entry(name.clone()).or_insert(at.clone()))
+    });
+    for (name, value) in vars {
+        knobs.extend(signs.knobs(
+            &Source::Var(name.clone(), value.clone()),
+            &value,
+            &format!("the var {name}"),
+        ));
+    }
+    if let Some(input) =
+        scenario.input.as_ref().filter(|_| guide.reads_input || parent.search.pair.is_black_box())
+    {
+        knobs.extend(signs.knobs(&Source::Input(input.clone()), input, "the input"));
+    }
+    for target in targets.iter().filter(|target| target.exchange.response.status < 300) {
+        let Some(mut answer) = Json::parse(&target.exchange.response.body) else { continue };
+        parent.secrets.mask_json(&mut answer);
+        let source = Source::Answer(Arc::clone(&target.aim), target.item);
+        knobs.extend(signs.knobs(&source, &answer, &format!("the answer to {}", target.site)));
+    }
+    knobs
+}
+
+/// What shows that a program uses a value.
+struct Signs<'a> {
+    names: &'a HashSet<String>,
+    /// By the value's plain spelling.
+    weights: HashMap<String, u8>,
+}
+
+impl<'a> Signs<'a> {
+    fn new(parent: &Parent<'a>) -> Self {
+        let mut weights = HashMap::new();
+        let mut note = |json: &Json, weight: u8| {
+            walk(json, String::new(), &mut 0, &mut |_, value| {
+                let text = if matches!(value, Json::List(_) | Json::Object(_)) {
+                    "".into()
+                } else {
+                    value.to_text()
+                };
+                let words =
+                    text.split(|c: char| c.is_whitespace() || "/,\"{}[]*".contains(c)).take(200);
+                for word in words.chain([&*text]).filter(|word| !word.is_empty()) {
+                    let known: &mut u8 = weights.entry(spelling(&word.into())).or_default();
+                    *known = weight.max(*known);
+                }
+            });
+        };
+        for run in &parent.observed.runs {
+            note(&crate::compare::printed(&run.stdout), 1);
+            run.log.exchanges.iter().for_each(|exchange| note(&exchange.request.view(), 2));
+            let operands = run.journal.comparisons.iter().flat_map(|compared| &compared.operands);
+            operands
+                .filter_map(|operand| Json::parse(operand.as_bytes()))
+                .for_each(|operand| note(&operand, 4));
+        }
+        parent.observed.files.values().for_each(|content| note(content, 2));
+        Self { names: &parent.search.guide.names, weights }
+    }
+
+    /// The likeliest values in `whole`, which comes from `source`.
+    fn knobs(&self, source: &Source, whole: &Json, owner: &str) -> Vec<Knob> {
+        let mut found = Vec::new();
+        walk(whole, String::new(), &mut 0, &mut |path, value| {
+            let name = path.rsplit(['.', '"']).find(|part| *part != "]").unwrap_or_default();
+            let is_named = self.names.contains(name)
+                || self.names.iter().any(|known| path.ends_with(&format!("\"{known}\"]")));
+            let own = match value {
+                Json::List(_) | Json::Object(_) => {
+                    u8::from(path.is_empty() || matches!(value, Json::List(_))) * 2
+                }
+                _ => self.weights.get(&spelling(value)).copied().unwrap_or(0),
+            };
+            found.push((own + 2 * u8::from(is_named), path.to_owned()));
+        });
+        found.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
+        let mut shapes: HashMap<String, usize> = HashMap::new();
+        let mut kept: HashMap<String, (u8, String)> = HashMap::new();
+        for (weight, path) in found {
+            let shape = shape(&path);
+            let seen = shapes.entry(shape.clone()).or_default();
+            *seen += 1;
+            if *seen <= PER_SHAPE && kept.len() < PER_SOURCE {
+                let which = if *seen == 1 { "" } else { "another " };
+                kept.insert(
+                    path,
+                    (
+                        weight,
+                        if shape.is_empty() {
+                            owner.to_owned()
+                        } else {
+                            format!("{which}{shape} in {owner}")
+                        },
+                    ),
+                );
+            }
+        }
+        let mut knobs = Vec::new();
+        walk(whole, String::new(), &mut 0, &mut |path, value| {
+            let knob = |(weight, about)| Knob {
+                source: source.clone(),
+                path: path.to_owned(),
+                value: value.clone(),
+                weight,
+                about,
+            };
+            knobs.extend(kept.remove(path).map(knob));
+        });
+        knobs
+    }
+}
+
+/// Visits every value, and those in a string that holds a JSON object, as a model's answer does.
+fn walk(json: &Json, path: String, count: &mut usize, visit: &mut impl FnMut(&str, &Json)) {
+    *count += 1;
+    if *count > MAX_LOOKED_AT {
+        return;
+    }
+    visit(&path, json);
+    let inner = json
+        .as_str()
+        .filter(|text| text.starts_with('{'))
+        .and_then(|text| Json::parse(text.as_bytes()));
+    for (key, field) in inner.as_ref().unwrap_or(json).fields() {
+        walk(field, join(&path, key), count, visit);
+    }
+    for (index, item) in json.items().iter().enumerate() {
+        walk(item, format!("{path}[{index}]"), count, visit);
+    }
+}
+
+/// The same for `208` and `"208.0000"`.
+fn spelling(value: &Json) -> String {
+    number(value).map_or_else(|| value.to_text().into_owned(), |number| number.to_string())
+}
+
+/// `path` with `*` for each index, and for each key that is mostly digits, as dates and ids are.
+fn shape(path: &str) -> String {
+    let keys = runtime::path::parse(path).unwrap_or_default();
+    let is_id = |key: &str| key.bytes().filter(u8::is_ascii_digit).count() * 2 > key.len();
+    keys.iter().fold(
+        String::new(),
+        |shape, key| if is_id(key) { shape + "[*]" } else { join(&shape, key) },
+    )
+}
