@@ -139,7 +139,9 @@ pub fn schema<T: JsonSchema>() -> serde_json::Value {
 /// Deriving a schema costs as much as reading a file by it.
 fn cached_schema<T: JsonSchema>() -> Rc<serde_json::Value> {
     thread_local!(static KNOWN: RefCell<HashMap<Cow<'static, str>, Rc<serde_json::Value>>> = RefCell::default());
-    KNOWN.with_borrow_mut(|known| Rc::clone(known.entry(T::schema_id()).or_insert_with(|| Rc::new(schema::<T>()))))
+    KNOWN.with_borrow_mut(|known| {
+        Rc::clone(known.entry(T::schema_id()).or_insert_with(|| Rc::new(schema::<T>())))
+    })
 }
 
 /// `value` as a YAML document. A number that no 128-bit integer or float holds is rounded.

@@ -101,7 +101,7 @@ impl Profile {
                 "--config=profile.dev.package.\"*\".debug-assertions=false",
                 // JSONata compiles some sixty patterns as it starts. This takes a third off each run.
                 "--config=profile.dev.package.regex-automata.opt-level=1",
-"--config=profile.dev.package.regex-syntax.opt-level=1",
+                "--config=profile.dev.package.regex-syntax.opt-level=1",
             ],
             Self::Release => &["--release"],
         }

@@ -84,8 +84,11 @@ fn check_cron(fields: &str) -> Result<(), String> {
         return Err(format!("`{word}` is not part of the cron format"));
     }
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
-    let cron =
-        parser.sloppy_ranges(true).build().parse(fields).map_err(|error| error.to_string())?;
+    let cron = parser
+        .sloppy_ranges(true)
+        .build()
+        .parse(fields)
+        .map_err(|_| "a field is out of range, runs backwards or is malformed")?;
     let next = cron
         .find_next_occurrence(&jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC), true);
     next.map(drop).map_err(|_| "this date never occurs".to_owned())

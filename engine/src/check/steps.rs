@@ -166,11 +166,12 @@ impl Steps<'_> {
 
     fn ask(&mut self, step: &spec::Model, at: &Path) -> Ask {
         if self.model.is_none() && !self.uses_model {
-            let (at, help) = (
-                Path::root().key("agent").key("model"),
-                "add `model: { provider: ollama, name: llama3.1 }`",
+            let help = "add `model: { provider: ollama, name: llama3.1 }` to the agent";
+            self.lower.refuse(
+                &at.key("action"),
+                "this step asks a model, and the agent has none",
+                help,
             );
-            self.lower.refuse(&at, "a step asks a model, and the agent has none", help);
         }
         self.uses_model = true;
         let model = self.model.clone().unwrap_or_else(|| Model::new(Provider::Ollama, "", ""));
@@ -187,6 +188,8 @@ impl Steps<'_> {
                     format!("`{name}` is not a step"),
                     "put what the model needs of it in `query`",
                 );
+            } else if !self.names.exists(name) {
+                self.lower.problems.add(&at, format!("there is no step or loop item `{name}`"));
             } else if !self.names.sees(name) {
                 self.names.unseen(name, &at).into_iter().for_each(|p| self.lower.problems.push(p));
             }

@@ -91,14 +91,24 @@ fn cuts(scenario: &Scenario) -> Vec<Scenario> {
             .filter(|_| route.responses.len() > 1)
             .for_each(|turn| cut(&|it| _ = it.routes[index].responses.remove(turn)));
         for (turn, answer) in route.answers().enumerate() {
-            for json in answer.json.iter().flat_map(|json| smaller(json, true)) {
+            let mut amend = |change: &dyn Fn(&mut Answer)| {
                 cut(&|it| {
                     let route = &mut it.routes[index];
-                    let answers = route.response.iter_mut().chain(&mut route.responses);
-                    answers
+                    route
+                        .response
+                        .iter_mut()
+                        .chain(&mut route.responses)
                         .skip(turn)
                         .take(1)
-                        .for_each(|answer: &mut Answer| answer.json = Some(json.clone()));
+                        .for_each(change);
+                });
+            };
+            for json in answer.json.iter().flat_map(|json| smaller(json, true)) {
+                amend(&|answer| answer.json = Some(json.clone()));
+            }
+            for (path, value) in &answer.set {
+                smaller(value, true).into_iter().for_each(|value| {
+                    amend(&|answer| _ = answer.set.insert(path.clone(), value.clone()))
                 });
             }
         }

@@ -115,10 +115,14 @@ fn shape(value: &Json) -> Vec<(&str, usize)> {
 fn looks_volatile(value: &Json) -> bool {
     let text = value.to_text();
     let is_random = |word: &str| {
-        word.len() >= 16 && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+        word.len() >= 16
+            && word.contains(|c: char| !c.is_ascii_digit())
+            && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
     };
     let is_time = |word: &str| {
-        let is_epoch = word.len() >= 10 && word.parse::<u64>().is_ok();
+        let is_epoch = [10, 13].contains(&word.len())
+            && word.starts_with(['1', '2'])
+            && word.parse::<u64>().is_ok();
         is_epoch
             || (word.len() == 13
                 && word.as_bytes()[10] == b'T'

@@ -288,16 +288,27 @@ impl Check {
                 .map(|Total { of, reached, all }| format!("{reached} of {all} {of}"))
                 .collect();
             lines.push(format!("covered: {}", totals.join(", ")));
-            let all = gaps.len() + boundaries_not_reached.len();
+            // A check that has failed stops early, and its gaps say little.
+            let gaps = gaps
+                .iter()
+                .chain(boundaries_not_reached)
+                .filter(|_| self.verdict() != Verdict::Different);
+            let mut alike: indexmap::IndexMap<&str, Vec<String>> = Default::default();
+            for Gap { step, what, place } in gaps {
+                let line = place.as_ref().map(|place| format!(" (line {})", place.line));
+                alike.entry(what).or_default().push(format!("{step}{}", line.unwrap_or_default()));
+            }
+            let listed = |(what, steps): (&&str, &Vec<String>)| {
+                let more = if steps.len() > MAX_GAPS {
+                    format!(" and {} more", steps.len() - MAX_GAPS)
+                } else {
+                    String::new()
+                };
+                format!("  {what}: {}{more}", steps[..steps.len().min(MAX_GAPS)].join(", "))
+            };
+            lines.extend(alike.iter().take(MAX_GAPS).map(listed));
             lines.extend(
-                gaps.iter()
-                    .chain(boundaries_not_reached)
-                    .take(MAX_GAPS)
-                    .map(|gap| format!("  {gap}")),
-            );
-            lines.extend(
-                (all > MAX_GAPS)
-                    .then(|| format!("  and {} more, which --json lists", all - MAX_GAPS)),
+                (alike.len() > MAX_GAPS).then(|| "  and more, which --json lists".to_owned()),
             );
         }
         lines

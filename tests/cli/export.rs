@@ -1,0 +1,161 @@
+use std::path::Path;
+
+use crate::sandbox::{REPOSITORY, Sandbox, assert_file, cargo_target};
+
+#[test]
+fn the_export_of_market_etl_is_as_committed() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("lockstep export market-etl out && lockstep export market-etl again").exits(0);
+    let mut files = sandbox.tree("out");
+    assert_eq!(files, sandbox.tree("again"));
+    files.retain(|path, _| {
+        path.starts_with("src/")
+            || ["README.md", "Cargo.toml", ".env.example"].contains(&path.as_str())
+    });
+    let snapshot = Path::new(REPOSITORY).join("tests/snapshots/market-etl");
+    // Under its own name, a manifest would make Cargo take the folder for a package.
+    files.iter().for_each(|(path, text)| {
+        assert_file(&snapshot.join(path.replace("Cargo.toml", "Cargo.toml.txt")), text)
+    });
+    assert_eq!(sandbox.tree(snapshot.to_str().unwrap()).len(), files.len());
+}
+
+#[test]
+fn exports_build_locked_and_lint_clean_even_inside_another_workspace() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("Cargo.toml", "[workspace]\nmembers = []\n")
+        .write("rustfmt.toml", "max_width = 60\n");
+    // Between them, these use each set of optional runtime modules.
+    for spec in [
+        "market-etl",
+        "$REPO/fixtures/awkward-names",
+        "$REPO/fixtures/model-openai",
+        "$REPO/fixtures/foreach",
+        "$REPO/fixtures/branches",
+    ] {
+        let source = if spec.contains('/') {
+            format!("cp -r {spec} spec")
+        } else {
+            format!("lockstep templates copy {spec} spec")
+        };
+        let lint = "cargo fmt --all --check && cargo clippy --quiet --locked --workspace --all-targets -- -D warnings";
+        let target = cargo_target();
+        sandbox.sh(&format!("rm -rf spec out && {source} && lockstep export spec out && cd out && export CARGO_TARGET_DIR={target} && {lint}")).exits(0);
+    }
+    let files = sandbox.tree("out");
+    assert!(
+        !files.keys().any(|path| path.contains("model")
+            || path.contains("foreach")
+            || path.ends_with(".yaml"))
+    );
+    assert!(
+        !["yaml", "include_dir", "hyper"].iter().any(|name| files["Cargo.lock"].contains(name))
+    );
+}
+
+#[test]
+fn exports_depend_on_what_the_runtime_depends_on() {
+    let dependencies = |path: &str| {
+        let manifest = std::fs::read_to_string(format!("{REPOSITORY}/{path}")).unwrap();
+        manifest
+            .split("[dependencies]\n")
+            .nth(1)
+            .unwrap()
+            .split("\n\n")
+            .next()
+            .unwrap()
+            .trim()
+            .to_owned()
+    };
+    assert_eq!(dependencies("exporter/assets/runtime.toml"), dependencies("runtime/Cargo.toml"));
+    let workspace = std::fs::read_to_string(format!("{REPOSITORY}/Cargo.lock")).unwrap();
+    let embedded =
+        std::fs::read_to_string(format!("{REPOSITORY}/exporter/assets/export.lock")).unwrap();
+    let stale =
+        embedded.lines().find(|line| line.starts_with("checksum") && !workspace.contains(line));
+    assert_eq!(stale, None, "run exporter/refresh-lock");
+}
+
+#[test]
+fn an_edit_stays_until_it_is_in_the_way_and_then_nothing_is_written() {
+    let sandbox = Sandbox::with_export();
+    sandbox.edit("out/src/workflow.rs", "// Did it move a lot?", "// Mine.");
+    sandbox.write("out/src/mine.rs", "// Mine too.");
+    sandbox.edit("spec/agent.yaml", "default: 1.5", "default: 2");
+    sandbox.sh("lockstep export spec out --check").exits(3).says("src/vars.rs");
+    sandbox.sh("lockstep export spec out").exits(0).says("Kept your edits to:\n  src/workflow.rs");
+    sandbox.sh("lockstep export spec out --check").exits(0);
+    assert!(sandbox.read("out/src/vars.rs").contains("VarType::Number, 2)"));
+
+    sandbox.edit("spec/agent.yaml", "default: 2", "default: 3");
+    sandbox.edit("spec/agent.yaml", ">= vars.threshold", "> vars.threshold");
+    let before = sandbox.tree("out");
+    sandbox.sh("lockstep export spec out").exits(2).says("src/workflow.rs (edited)");
+    assert_eq!(sandbox.tree("out"), before);
+
+    sandbox.sh("lockstep export spec out --force").exits(0);
+    let after = sandbox.tree("out");
+    assert!(
+        after["src/workflow.rs"].contains("> vars.threshold")
+            && after["src/mine.rs"] == "// Mine too."
+    );
+    assert!(
+        after
+            .iter()
+            .any(|(path, text)| path.starts_with(".lockstep/backup-") && text.contains("// Mine."))
+    );
+}
+
+#[test]
+fn a_file_that_lockstep_did_not_write_is_never_replaced() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out/README.md", "mine").write("other/notes.txt", "mine");
+    sandbox
+        .sh("lockstep export market-etl out")
+        .exits(2)
+        .says("README.md (not written by lockstep)");
+    assert_eq!(sandbox.tree("out").len(), 1);
+    sandbox.sh("lockstep export market-etl other").exits(0);
+    assert_eq!(sandbox.read("other/notes.txt"), "mine");
+}
+
+#[test]
+fn a_file_that_is_no_longer_generated_goes_unless_it_was_edited() {
+    let sandbox = Sandbox::with_export();
+    sandbox.spec("  workflow: [{ step: s, stop: {} }]\n").edit(
+        "out/src/tools/slack.rs",
+        "Posts",
+        "Sends",
+    );
+    sandbox.sh("lockstep export . out").exits(2).says("src/tools/slack.rs (edited)");
+    sandbox.edit("out/src/tools/slack.rs", "Sends", "Posts");
+    sandbox.sh("lockstep export . out && lockstep export . fresh").exits(0);
+    assert_eq!(sandbox.tree("out"), sandbox.tree("fresh"));
+}
+
+#[test]
+fn a_write_that_fails_halfway_changes_nothing() {
+    let sandbox = Sandbox::with_export();
+    sandbox.edit("spec/agent.yaml", "default: 1.5", "default: 2");
+    sandbox.edit("spec/agent.yaml", ">= vars.threshold", "> vars.threshold");
+    let before = sandbox.tree("");
+    // The limit lets the small files through, and stops the large ones.
+    sandbox.sh("trap '' XFSZ; ulimit -f 4; lockstep export spec out").exits(2).says("too large");
+    sandbox.sh("trap '' XFSZ; ulimit -f 4; lockstep export spec new").exits(2);
+    assert_eq!(sandbox.tree(""), before);
+    assert!(!sandbox.path("new").exists());
+}
+
+#[test]
+fn noting_the_export_leaves_the_rest_of_lockstep_yaml_as_written() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .spec("  workflow: [{ step: s, stop: {} }]\n")
+        .write("lockstep.yaml", "# Ours.\ncompare: { order: any }  # why");
+    sandbox.sh("lockstep export . one && lockstep export agent.yaml 'two: 2'").exits(0);
+    assert_eq!(
+        sandbox.read("lockstep.yaml"),
+        "# Ours.\ncompare: { order: any }  # why\nexports:\n  agent.yaml: 'two: 2'\n"
+    );
+}

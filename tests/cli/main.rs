@@ -1,0 +1,19 @@
+//! End-to-end tests of the real binary. Nothing here leaves the machine.
+#![cfg(test)]
+
+mod check;
+mod compare;
+mod contain;
+mod corpus;
+mod explore;
+mod export;
+mod fake;
+mod random;
+#[cfg(feature = "real-parts")]
+mod real_parts;
+mod record;
+mod reports;
+mod run;
+mod sandbox;
+mod templates;
+mod verify;

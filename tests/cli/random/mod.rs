@@ -1,0 +1,53 @@
+//! Random specs are exported, linted, built, and compared with the engine.
+//!
+//! `RANDOM_SPECS` and `RANDOM_SEED` give other counts and seeds.
+
+mod generate;
+
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::sandbox::{Sandbox, cargo_target};
+
+const SCENARIO: &str = "input: { n: 3, list: [1, 2, 3], text: a <b> }\nroutes: [{ request: { url: 'https://api.acme.test/*' }, response: { json: { n: 2, list: [a, b] } } }]";
+const BATCH: usize = 100;
+
+#[test]
+fn random_specs_export_to_clean_projects_that_match_the_engine() {
+    let number = |name, usual| std::env::var(name).map_or(usual, |given| given.parse().unwrap());
+    let mut runner = TestRunner::new(Config {
+        rng_seed: RngSeed::Fixed(number("RANDOM_SEED", 1)),
+        ..Config::default()
+    });
+    let specs = (0..number("RANDOM_SPECS", 36))
+        .map(|_| generate::spec().new_tree(&mut runner).unwrap().current());
+    for batch in specs.collect::<Vec<_>>().chunks(BATCH) {
+        let sandbox = Sandbox::new();
+        for (index, spec) in batch.iter().enumerate() {
+            let text = format!("{spec:#}");
+            // Specs that need the same runtime modules go together, so that it is rarely built anew.
+            let folder = format!(
+                "specs/{}-{}-{index}",
+                text.contains("\"foreach\""),
+                text.contains("\"inputs\"")
+            );
+            sandbox
+                .write(&format!("{folder}/agent.yaml"), &text)
+                .write(&format!("{folder}/fixtures/a.yaml"), SCENARIO);
+            let ran = sandbox.lockstep(&["export", &folder, &format!("out/{index}")]);
+            assert_eq!(ran.code, 0, "{text}\n{}", ran.stderr);
+        }
+        lint_together(&sandbox, batch.len());
+        sandbox.sh("lockstep verify specs --explore 6 > report || { grep -v '^  equal' report; exit 1; }").exits(0);
+    }
+}
+
+/// One package holds every export as a program, so that one run of clippy sees them all.
+fn lint_together(sandbox: &Sandbox, count: usize) {
+    sandbox.sh("lockstep export market-etl all && rm -r all/src").exits(0);
+    let programs = (0..count)
+        .map(|n| format!("[[bin]]\nname = \"p{n}\"\npath = \"../out/{n}/src/main.rs\"\n"));
+    sandbox.write("all/Cargo.toml", sandbox.read("all/Cargo.toml") + &programs.collect::<String>());
+    let target = cargo_target();
+    sandbox.sh(&format!("cd all && cargo fmt --check && CARGO_TARGET_DIR={target} cargo clippy --quiet --locked --keep-going -- -D warnings")).exits(0);
+}

@@ -1,0 +1,159 @@
+//! Recording. The "real" service is a second fake, which the user's own proxy variable names.
+
+use std::path::Path;
+
+use crate::sandbox::{Background, REPOSITORY, Sandbox, assert_file};
+
+const SECRET: &str = "k+y/9=";
+const SPELLINGS: [&str; 5] = [SECRET, "k%2By%2F9%3D", "k+y\\/9=", "ayt5Lzk9", "dXNlcjprK3kvOT0"];
+
+/// Starts the service, and gives the variables by which a shell reaches it.
+fn service(sandbox: &Sandbox, routes: &str) -> (Background, String) {
+    let (fake, ready) =
+        sandbox.write("../service.yaml", routes).fake(&["--scenario", "../service.yaml"]);
+    (
+        fake,
+        format!(
+            "export http_proxy={0} https_proxy={0} no_proxy= SSL_CERT_FILE={1};",
+            ready["proxy"], ready["ca_file"]
+        ),
+    )
+}
+
+#[test]
+fn a_secret_is_in_no_file_or_output_through_recording_replay_and_a_mismatch() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write(
+            "../echo.json",
+            format!(r#"{{"z":"{SECRET}","a":"k+y\/9= k%2By%2F9%3D","basic":"dXNlcjprK3kvOT0="}}"#),
+        )
+        .sh("gzip ../echo.json")
+        .exits(0);
+    let zipped = "{ file: echo.json.gz, headers: { content-encoding: gzip, content-type: application/json } }";
+    let (_service, online) =
+        service(&sandbox, &format!("routes: [{{ request: {{}}, response: {zipped} }}]"));
+    let script = r#"send GET "https://a.test/me?q=$(printf %s "$PW" | sed 's/+/%2B/; s,/,%2F,; s/=/%3D/')" "x-auth:Bearer $PW" "authorization:Basic $(printf user:%s "$PW" | base64)" > /dev/null"#;
+    sandbox.write("job.sh", script);
+    let record =
+        format!("{online} PW='{SECRET}' lockstep fake --record r.yaml --secret PW -- sh job.sh");
+    let first = sandbox.sh(&record);
+    let recording = sandbox.read("r.yaml");
+    let again = sandbox.sh(&record);
+    assert_eq!(sandbox.read("r.yaml"), recording);
+    insta::assert_snapshot!(recording);
+
+    let replay = sandbox.sh("lockstep fake --scenario r.yaml -- send GET https://a.test/me");
+    assert!(replay.exits(0).stdout.starts_with(r#"{"z":"fake-pw-"#));
+    let mismatch = sandbox.sh("lockstep diff --no-isolation --scenario r.yaml --left 'sh job.sh' --right 'send GET https://a.test/me' --html p.html --junit j.xml");
+    for spelling in SPELLINGS {
+        [first.exits(0), &again, mismatch.exits(3)]
+            .into_iter()
+            .for_each(|ran| _ = ran.hides(spelling));
+        assert!(sandbox.tree("").values().all(|text| !text.contains(spelling)), "{spelling}");
+    }
+}
+
+#[test]
+fn credentials_that_nobody_declared_are_masked_and_replay_still_works() {
+    let sandbox = Sandbox::new();
+    let (_service, online) = service(&sandbox, "routes:
+  - request: { url: '*/login' }
+    response: { json: { access_token: issued-token-1 }, headers: { set-cookie: ['sid=cookie-value-1; Expires=Wed, 01 Jan 2031 00:00:00 GMT; Path=/', n=9], date: today, x-request-id: r1, link: next } }
+  - { request: { url: '*/data' }, response: { text: 'hello issued-token-1 typed-key-1 from-env-1 cookie-value-1 query-key-1' } }");
+    sandbox.write("../job.sh", r#"token=$(send POST https://a.test/login x-api-key:typed-key-1 "x-other:$MY_API_TOKEN" | cut -d'"' -f4)
+send GET "https://a.test/data?page=1&apikey=query-key-1" "authorization:Bearer $token" > /dev/null && send POST https://hooks.slack.com/services/T1/B1/hook-secret-1 -- '{"text":"hi"}'"#);
+    let job = format!("sh {}", sandbox.path("../job.sh").display());
+    sandbox
+        .sh(&format!("{online} MY_API_TOKEN=from-env-1 lockstep fake --record r.yaml -- {job}"))
+        .exits(0);
+    insta::assert_snapshot!(sandbox.read("r.yaml"));
+    sandbox
+        .lockstep(&[
+            "diff",
+            "--no-isolation",
+            "--scenario",
+            "r.yaml",
+            "--left",
+            &job,
+            "--right",
+            &job,
+        ])
+        .exits(0);
+}
+
+const JOB: &str = "  model: { provider: openai, name: m, api_key: '${OPENAI_API_KEY}' }
+  tools:
+    - { name: list, action: http_request, method: GET, url: '${BASE_URL}/items', retry: { max: 1, base_ms: 1 } }
+    - { name: close, action: http_request, method: POST, url: '${BASE_URL}/close', body: { json: { id: '{{ item.id }}', at: '{{ $now() }}' } } }
+  workflow:
+    - { step: list, type: tool, tool: list }
+    - step: each
+      foreach:
+        items: list
+        as: item
+        concurrency: 2
+        steps: [{ step: ask, action: judge, context: [item] }, { step: close, type: tool, tool: close }]
+vars: { limit: { type: number, default: 1 } }
+";
+
+#[test]
+fn a_recorded_run_replays_without_credentials_and_gets_a_verdict() {
+    let sandbox = Sandbox::new();
+    let (service, online) = service(&sandbox, "routes:
+  - { request: { url: '*/items' }, responses: [{ status: 503 }, { json: [{ id: 9007199254740993 }, { id: 2 }] }] }
+  - { request: { json: { id: 2 } }, response: { json: two } }
+  - { request: { url: '*/close' }, response: { json: one } }");
+    let secrets = "BASE_URL=https://real.acme.test/v1/private-path OPENAI_API_KEY=sk-real-key";
+    let recorded = sandbox
+        .spec(JOB)
+        .sh(&format!("{online} {secrets} lockstep run . --tools record --var limit=3 --input hi"));
+    drop(service);
+    let recording = sandbox.read("fixtures/default.yaml");
+    assert!(
+        !["real.acme", "private-path", "sk-real"].iter().any(|secret| recording.contains(secret)),
+        "{recording}"
+    );
+    assert!(
+        recording.contains("vars:\n  limit: 3\ninput: hi\nclock: ")
+            && recording.contains("id: 9007199254740993"),
+        "{recording}"
+    );
+    assert_eq!(
+        sandbox.sh("lockstep run . --tools replay").exits(0).stdout,
+        recorded.exits(0).stdout
+    );
+    sandbox.sh("lockstep verify . --explore 60").exits(0).says("EQUAL in 61 scenarios");
+}
+
+#[test]
+fn a_recording_replaces_only_a_recording_and_keeps_what_was_added_to_it() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("mine.yaml", "routes: []")
+        .write("fake.yaml", "routes: [{ request: {}, response: { text: hi } }]");
+    let record = |file: &str| {
+        sandbox.sh(&format!(
+            "lockstep fake --scenario fake.yaml --record {file} -- send GET https://a.test/"
+        ))
+    };
+    record("mine.yaml").exits(2).says("is not a recording");
+    assert_eq!(sandbox.read("mine.yaml"), "routes: []");
+    record("r.yaml").exits(0);
+    let added = sandbox.read("r.yaml")
+        + "  assert:\n  - $count(requests) = 1\ncompare:\n  ignore:\n  - stdout\n";
+    sandbox.write("r.yaml", &added);
+    record("r.yaml").exits(0);
+    assert_eq!(sandbox.read("r.yaml"), added);
+}
+
+#[test]
+fn the_committed_synthetic_recording_is_current() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("lockstep run market-etl --scenario default --record r.yaml").exits(0);
+    assert_file(
+        &Path::new(REPOSITORY).join("tests/snapshots/market-etl-recording.yaml"),
+        &sandbox.read("r.yaml"),
+    );
+    sandbox.sh("lockstep verify market-etl --scenario r.yaml --explore 0").exits(0);
+}

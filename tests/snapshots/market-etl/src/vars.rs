@@ -1,0 +1,23 @@
+//! The settings and secrets that a run is given.
+
+use runtime::prelude::*;
+
+/// A request can name a secret as `${NAME}` only if it is listed here.
+pub fn declare() -> Workflow {
+    let mut workflow = Workflow::new("market-etl");
+
+    // The tickers to load. A free Alpha Vantage key allows 25 calls a day.
+    workflow.var(Var::new("symbols", VarType::Strings, list!["AAPL", "MSFT", "NVDA"]));
+
+    // The daily change, in percent and either way, from which a move is announced.
+    workflow.var(Var::new("threshold", VarType::Number, 1.5));
+
+    // Where moves are announced. The bot must be a member.
+    workflow.var(Var::new("slack_channel", VarType::String, "#market-alerts"));
+
+    workflow.secret("ALPHAVANTAGE_API_KEY");
+    workflow.secret("SUPABASE_URL");
+    workflow.secret("SUPABASE_KEY");
+    workflow.secret("SLACK_BOT_TOKEN");
+    workflow
+}
