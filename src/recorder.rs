@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use harness::network::{Exchange, Network, Router, Upstream};
+use harness::network::{Exchange, Network, Router, Source, Upstream};
 use harness::record::{Recording, SOURCE_PREFIX};
 use harness::report::{explain, printable};
 use harness::scenario::Scenario;
@@ -76,8 +76,21 @@ impl Tape {
         }
     }
 
-    /// Writes the recording. What was added to the old one by hand is kept.
+    /// Writes the recording. It takes over the settings of the old one, whose text is kept beside it.
     pub(crate) fn write(self, mut recording: Recording<'_>) -> Outcome<()> {
+        let is_lost = |exchange: &Exchange| matches!(exchange.source, Source::Unreachable(_));
+        let is_unanswered = |exchange: &Exchange| {
+            matches!(exchange.source, Source::Unanswered | Source::Exhausted(_))
+        };
+        let exchanges = recording.exchanges;
+        if exchanges.iter().any(is_unanswered)
+            || (!exchanges.is_empty() && exchanges.iter().all(is_lost))
+        {
+            return Err(Failure::new(
+                Exit::Failed,
+                "nothing was recorded, because a request got no answer",
+            ));
+        }
         let given = &mut recording.given;
         // A recording's workspace would be a path on this machine.
         given.workspace = None;
@@ -92,7 +105,16 @@ impl Tape {
                 given.compare = old.compare;
             }
         }
-        replace_file(&self.file, &recording.to_yaml())?;
+        let text = recording.to_yaml();
+        if let Some(old) =
+            std::fs::read_to_string(&self.file).ok().filter(|old| *old != text && !old.is_empty())
+        {
+            let mut names = (1..).map(|number| self.file.with_extension(format!("{number}.bak")));
+            let backup = names.find(|name| !name.exists()).unwrap_or_default();
+            replace_file(&backup, &old)?;
+            terminal::tell(&format!("The old recording is now {}", backup.display()));
+        }
+        replace_file(&self.file, &text)?;
         let count = recording.exchanges.len();
         terminal::tell(&format!(
             "Recorded {count} request{} in {}",

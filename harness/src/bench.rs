@@ -169,7 +169,9 @@ impl Bench {
             let stdout =
                 tail(&stdout, if ending.stopped.is_some() { 0 } else { MAX_OUTPUT_MIB << 20 })?;
             let stderr = String::from_utf8_lossy(&tail(&stderr, KEPT_STDERR_BYTES)?).into_owned();
+            let files = workspace.changes().map_err(doing("read what a side wrote"))?;
             runs.push(Run {
+                files,
                 ending,
                 stdout,
                 stderr,
@@ -177,9 +179,13 @@ impl Bench {
                 journal: notes.unwrap_or_default(),
             });
         }
-        let files = workspace.take_changes().map_err(doing("read what a side wrote"))?;
-        locked(&self.idle_workspaces).extend(original.map(|_| workspace));
-        Ok(Observed { runs, files })
+        // A copy that cannot be put back is dropped, and the next side gets a new one.
+        let reusable = original.is_some() && workspace.reset().is_ok();
+        locked(&self.idle_workspaces).extend(reusable.then_some(workspace));
+        Ok(Observed {
+            runs,
+            wrote_to_home: home.read_dir().is_ok_and(|mut entries| entries.next().is_some()),
+        })
     }
 
     fn workspace(&self, original: &Path) -> Result<Workspace, Error> {
@@ -205,7 +211,7 @@ impl Bench {
             variables.extend(
                 scenario.var_texts().map(|(name, text)| (format!("LOCKSTEP_VAR_{name}"), text)),
             );
-            variables.extend(environment::clock_variables(scenario));
+            variables.extend(environment::clock_variables(scenario, home.parent().unwrap_or(home)));
             // Without a clock, other programs see the real time, and an export among them must agree.
             clock = scenario.clock.clone().unwrap_or_else(|| self.started.to_string());
         }

@@ -269,7 +269,15 @@ fn parts(content_type: &str, body: &Bytes) -> Option<Vec<Json>> {
     while let Some(field) = reader.next_field().now_or_never()?.ok()? {
         let mut headers = field.headers().clone();
         remove_framing(&mut headers);
-        headers.remove(header::CONTENT_DISPOSITION);
+        // The name and the file name follow, decoded. Any further parameter keeps the header whole.
+        let known = usize::from(field.name().is_some()) + usize::from(field.file_name().is_some());
+        let says_more = |value: &HeaderValue| {
+            value.as_bytes().contains(&b'*')
+                || value.as_bytes().iter().filter(|byte| **byte == b';').count() > known
+        };
+        if !headers.get(header::CONTENT_DISPOSITION).is_some_and(says_more) {
+            headers.remove(header::CONTENT_DISPOSITION);
+        }
         let name = field.name().map_or(Json::Null, Json::from);
         let file = field.file_name().map_or(Json::Null, Json::from);
         let content = lossless(&field.bytes().now_or_never()?.ok()?);

@@ -1,7 +1,7 @@
 //! Stand-ins for secrets, and how they are kept out of reports.
 
 use indexmap::IndexMap;
-use runtime::mask::Masker;
+use runtime::mask::{Masker, suggests_credential};
 
 use crate::message::Request;
 use crate::scenario::Scenario;
@@ -141,4 +141,47 @@ pub(crate) fn is_credential_parameter(name: &str) -> bool {
     ["key", "auth", "authorization", "sig", "appid", "jwt", "pwd"].contains(&name.as_str())
         || holds(&["secret", "passw", "credential", "apikey", "accesskey", "signature"])
         || (holds(&["token"]) && !pages)
+}
+
+/// Whether a header with this lower-case name carries a credential.
+pub(crate) fn is_credential_header(name: &str) -> bool {
+    const HARMLESS: &str = "access-control authenticate cache continu idempotency next page scopes surrogate tokens websocket";
+    (suggests_credential(name) || name.contains("signature"))
+        && !HARMLESS.split(' ').any(|word| name.contains(word))
+}
+
+/// Whether a field of a JSON body with this name carries a credential.
+pub(crate) fn is_credential_field(name: &str) -> bool {
+    const FIELDS: &str = "accesstoken apikey apisecret apitoken authtoken clientsecret idtoken \
+        password privatekey refreshtoken secret secretaccesskey secretkey sessiontoken token";
+    let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
+    FIELDS.split_whitespace().any(|field| field == plain)
+}
+
+/// Hides the credentials in `json` that nobody declared, which their names give away. A short
+/// digest stands for each, so that two can still be seen to differ.
+pub(crate) fn hide_undeclared(json: &mut document::Json, is_credential: fn(&str) -> bool) {
+    match json {
+        document::Json::List(items) => {
+            items.iter_mut().for_each(|item| hide_undeclared(item, is_credential))
+        }
+        document::Json::Object(fields) => {
+            for (name, value) in fields {
+                match name.as_str() {
+                    _ if is_credential(name) && value.fields().is_empty() => {
+                        value.map_strings(&mut |text| {
+                            if !text.contains("${") && text.len() > 3 && text != "Bearer" {
+                                *text =
+                                    format!("***{:03x}", crate::digest(&[text.as_bytes()]) >> 52);
+                            }
+                        })
+                    }
+                    "headers" => hide_undeclared(value, is_credential_header),
+                    "query" | "form" => hide_undeclared(value, is_credential_parameter),
+                    _ => hide_undeclared(value, is_credential_field),
+                }
+            }
+        }
+        _ => {}
+    }
 }

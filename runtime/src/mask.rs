@@ -25,9 +25,11 @@ pub struct Masker {
 impl Masker {
     /// A masker for these names and values.
     pub fn new<'a>(secrets: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let (names, patterns): (Vec<_>, Vec<_>) = (secrets.into_iter())
-            .flat_map(|(name, secret)| spellings(secret).into_iter().map(|s| (name.to_owned(), s)))
-            .unzip();
+        let (names, patterns): (Vec<_>, Vec<_>) = (secrets
+            .into_iter()
+            .filter(|(name, value)| !is_setting(name, value)))
+        .flat_map(|(name, secret)| spellings(secret).into_iter().map(|s| (name.to_owned(), s)))
+        .unzip();
         let mut builder = AhoCorasick::builder();
         builder.match_kind(MatchKind::LeftmostLongest);
         builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
@@ -121,24 +123,54 @@ pub fn suggests_credential(name: &str) -> bool {
     WORDS.iter().any(|word| name.contains(word))
 }
 
+/// A value such as `eu` in `${REGION}`, or `42` in `${ACCOUNT}`, is no secret, and masking it would
+/// corrupt data.
+pub fn is_setting(name: &str, value: &str) -> bool {
+    let all = |test: fn(&u8) -> bool, most: usize| {
+        value.len() <= most && value.as_bytes().iter().all(test)
+    };
+    !suggests_credential(name)
+        && !name.contains("PIN")
+        && (all(u8::is_ascii_alphabetic, 5) || all(u8::is_ascii_digit, 7))
+}
+
+/// `secret`, and the parts of it that a service may echo alone.
+fn parts(secret: &str) -> Vec<String> {
+    let Some(uri) = url::parse(secret) else {
+        let token = ["Bearer ", "Basic ", "Token ", "token "]
+            .iter()
+            .find_map(|scheme| secret.strip_prefix(scheme));
+        return [secret].into_iter().chain(token).map(str::to_owned).collect();
+    };
+    let rest = uri.path_and_query().map_or("", |rest| rest.as_str());
+    let password =
+        uri.authority().and_then(|all| Some(all.as_str().rsplit_once('@')?.0.split_once(':')?.1));
+    let values =
+        uri.query().unwrap_or_default().split('&').filter_map(|pair| Some(pair.split_once('=')?.1));
+    let long = values.chain([uri.path()]).filter(|part| part.len() > 16).chain(password);
+    // A URL is used without its last slash, and shown without its password.
+    let wholes = [secret.to_owned(), url::origin(&uri) + rest]
+        .map(|whole| whole.trim_end_matches('/').to_owned());
+    wholes.into_iter().chain(long.map(str::to_owned)).collect()
+}
+
 fn spellings(secret: &str) -> Vec<String> {
-    let mut plain = vec![secret];
-    if let Some((_, after_scheme)) = secret.split_once("://") {
-        // A URL is used without its last slash, and servers echo its path alone.
-        let path = after_scheme.find('/').map(|start| &after_scheme[start..]);
-        plain = vec![secret.trim_end_matches('/')];
-        plain.extend(path.filter(|path| path.len() > 16));
-    }
     let mut all = Vec::new();
-    for secret in plain {
-        let quoted = json::compact(&secret.into());
+    for secret in &parts(secret) {
+        let quoted = json::compact(&secret.as_str().into());
         let in_json = &quoted[1..quoted.len() - 1];
-        let ascii_only = in_json.encode_utf16().map(|unit| match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
-            _ => format!("\\u{unit:04x}"),
-        });
-        all.extend([secret.to_owned(), in_json.to_owned(), in_json.replace('/', "\\/")]);
-        all.push(ascii_only.collect());
+        all.extend([secret.clone(), in_json.to_owned(), in_json.replace('/', "\\/")]);
+        // What Python, Go, Gson and .NET escape beyond what they must.
+        for (escaped, upper_case) in
+            [("", false), ("&<>", false), ("&<>='", false), ("&<>+'", true)]
+        {
+            let spell = |unit: u16| match u8::try_from(unit).map(char::from) {
+                Ok(plain) if plain.is_ascii() && !escaped.contains(plain) => plain.to_string(),
+                _ if upper_case => format!("\\u{unit:04X}"),
+                _ => format!("\\u{unit:04x}"),
+            };
+            all.push(in_json.encode_utf16().map(spell).collect());
+        }
         let everything = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
         let but_slashes = url::encode(secret).replace("%2F", "/");
         for encoded in [url::encode(secret), url::encode_form(secret), everything, but_slashes] {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::env::Env;
 use crate::error::{Error, Kind, Result};
-use crate::mask::{Masker, suggests_credential};
+use crate::mask::Masker;
 use crate::value::Value;
 
 pub(crate) struct Secrets {
@@ -50,12 +50,6 @@ impl Secrets {
         let mut homes = self.homes.lock().unwrap_or_else(PoisonError::into_inner);
         homes.extend(names.iter().map(|name| ((*name).to_owned(), host.to_owned())));
     }
-
-    /// A value such as `eu` in `${REGION}` is a setting. Masking it in data would corrupt the data.
-    fn is_setting(&self, name: &str) -> bool {
-        let short_word = |value: &str| value.len() < 8 && value.chars().all(char::is_alphanumeric);
-        !suggests_credential(name) && self.get(name).is_ok_and(short_word)
-    }
 }
 
 impl Destination<'_> {
@@ -70,7 +64,7 @@ impl Destination<'_> {
         self.secrets.masker.value_where(data, &|name| {
             let homes = self.secrets.homes.lock().unwrap_or_else(PoisonError::into_inner);
             let at_home = homes.contains(&(name.to_owned(), host.to_owned()));
-            !(self.named.contains(&name) || at_home || self.secrets.is_setting(name))
+            !(self.named.contains(&name) || at_home)
         })
     }
 }

@@ -88,7 +88,7 @@ impl Args {
         let started = jiff::Timestamp::now();
         let ended = match self.command.split_first() {
             Some(command) => {
-                Some(self.wrap(command, &scenario, &secrets, network.variables(serving.port()))?)
+                Some(self.wrap(command, &scenario, &secrets, &network, serving.port())?)
             }
             None => {
                 while harness::interrupt::check().is_ok() {
@@ -142,9 +142,10 @@ impl Args {
         (program, arguments): (&String, &[String]),
         scenario: &Scenario,
         secrets: &[(String, String)],
-        proxy: Vec<(String, String)>,
+        network: &Network,
+        port: u16,
     ) -> Outcome<Ended> {
-        let clock = harness::side::clock_variables(scenario);
+        let clock = harness::side::clock_variables(scenario, network.scratch());
         if scenario.clock.is_some() && !clock.contains_key("FAKETIME") {
             terminal::tell(
                 "libfaketime is not installed, so the scenario's clock reaches only lockstep and its exports",
@@ -156,7 +157,7 @@ impl Args {
             .into_iter()
             .chain(secrets.iter().cloned())
             .chain(clock)
-            .chain(proxy);
+            .chain(network.variables(port));
         let mut command = variables
             .fold(duct::cmd(program, arguments), |command, (name, value)| command.env(name, value));
         if scenario.input.is_some() {

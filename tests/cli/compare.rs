@@ -148,9 +148,16 @@ fn the_outcome_is_the_exit_status_stdout_and_files() {
             ("rm s.yaml", "true", 3),
             ("touch s.yaml", "true", 0),
             ("chmod +x s.yaml", "true", 3),
+            (": > f; chmod 600 f", ": > f; chmod 666 f", 3),
+            ("mkfifo p", "mkfifo p", 0),
+            ("echo 1; echo end > /dev/stdout", "echo 2; echo end > /dev/stdout", 3),
+            ("exit 150", "exit 150", 0),
             ("kill -SEGV $$", "kill -SEGV $$", 3),
         ],
     );
+    let first_run =
+        |text| format!("{GET}; if [ -f o ]; then echo end > o; else echo {text} > o; fi");
+    verdicts("runs: 2", &[(&first_run(1), &first_run(2), 3)]);
     let exit = |code| format!("{GET}; exit {code}");
     verdicts("compare: { exit: success }", &[(&exit(1), &exit(2), 0), (&exit(1), &exit(0), 3)]);
 }
@@ -192,6 +199,14 @@ fn the_wrong_secret_differs_and_neither_is_shown() {
         .says("Bearer ${A_KEY}")
         .says("Bearer ${B_KEY}")
         .hides("fake-");
+    let typed =
+        |key| format!("send POST 'https://a.test/?api_key={key}' 'authorization:Bearer {key}'");
+    sandbox.write("left.sh", typed("hunter2-one")).write("right.sh", typed("hunter2-two"));
+    sandbox
+        .diff("sh left.sh", "sh right.sh", ANY, &[])
+        .exits(3)
+        .says("+  api_key: '***")
+        .hides("hunter2");
     let script = format!(
         "REAL=k+y/9=zz OTHER=seen lockstep diff --no-isolation --scenario s.yaml --pass-env REAL --left '{}$OTHER' --right '{GET}'",
         send("REAL")

@@ -145,6 +145,31 @@ fn a_recording_replaces_only_a_recording_and_keeps_what_was_added_to_it() {
     sandbox.write("r.yaml", &added);
     record("r.yaml").exits(0);
     assert_eq!(sandbox.read("r.yaml"), added);
+    sandbox.write("r.yaml", added.clone() + "# Mine.\n");
+    record("r.yaml").exits(0).says("r.1.bak");
+    assert!(sandbox.read("r.1.bak").ends_with("# Mine.\n"));
+    sandbox.write("fake.yaml", "{}");
+    record("r.yaml").exits(2).says("nothing was recorded");
+    assert_eq!(sandbox.read("r.yaml"), added);
+}
+
+#[test]
+fn a_token_that_holds_a_secret_is_masked_whole_and_a_short_setting_not_at_all() {
+    let sandbox = Sandbox::new();
+    let (_service, online) = service(
+        &sandbox,
+        "routes: [{ request: {}, response: { json: { access_token: head.client-id-1.signature, price: 19.42, count: 42 } } }]",
+    );
+    sandbox.spec("  tools: [{ name: t, action: http_request, method: POST, url: '${HOOK}', query: { wait: true }, body: { form: { id: '${CLIENT}', account: '${ACCOUNT}' } } }]
+  workflow: [{ step: login, type: tool, tool: t }, { step: sum, type: transform, set: { n: login.count + 1 } }]\n");
+    sandbox.sh(&format!("{online} HOOK='https://a.test/run?code=a-long-code-in-the-query' CLIENT=client-id-1 ACCOUNT=42 lockstep run . --tools record")).exits(0);
+    let recording = sandbox.read("fixtures/default.yaml");
+    assert!(
+        recording.contains("price: 19.42")
+            && !["signature", "a-long-code"].iter().any(|at| recording.contains(at)),
+        "{recording}"
+    );
+    assert_eq!(sandbox.sh("lockstep run . --tools replay").exits(0).json()["sum"]["n"], 43);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use document::Json;
 use similar::TextDiff;
 
 use super::Comparison;
+use crate::secrets::{Secrets, hide_undeclared, is_credential_field};
 
 const MAX_LINES: usize = 40;
 const MAX_COLUMNS: usize = 160;
@@ -69,11 +70,17 @@ pub(super) fn summary(paths: &[String]) -> String {
     paths[..paths.len().min(3)].join(", ") + &more
 }
 
-/// `value` as YAML, masked first, since YAML may fold a secret over two lines.
-pub(crate) fn show(secrets: &crate::secrets::Secrets, value: &Json) -> String {
+/// `value` as YAML.
+pub(crate) fn show(secrets: &Secrets, value: &Json) -> String {
+    document::to_yaml(&masked(secrets, value))
+}
+
+/// Masking comes before printing, which may fold a secret over two lines.
+fn masked(secrets: &Secrets, value: &Json) -> Json {
     let mut value = value.clone();
     secrets.mask_json(&mut value);
-    document::to_yaml(&value)
+    hide_undeclared(&mut value, is_credential_field);
+    value
 }
 
 /// A unified diff of the two values. `None` is a value that one side does not have.
@@ -82,10 +89,11 @@ pub(super) fn unified(comparison: &Comparison<'_>, values: [Option<&Json>; 2]) -
     let mut texts = values.map(|value| value.map(|value| show(secrets, value)).unwrap_or_default());
     if texts[0] == texts[1] {
         // YAML rounds a long number.
-        texts = values.map(|value| secrets.mask(&format!("{:#}\n", value.unwrap_or(&Json::Null))));
+        texts =
+            values.map(|value| format!("{:#}\n", masked(secrets, value.unwrap_or(&Json::Null))));
     }
     if texts[0] == texts[1] {
-        return "The two differ only in how a secret is encoded, which cannot be shown.".to_owned();
+        return "The two differ only within a secret, which cannot be shown.".to_owned();
     }
     let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&texts[0], &texts[1]);
     let hunks = diff.unified_diff().context_radius(3).missing_newline_hint(false).to_string();

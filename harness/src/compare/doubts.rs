@@ -12,6 +12,8 @@ use crate::side::supervisor::{Limit, MAX_OUTPUT_MIB};
 use crate::side::{Observed, Run};
 
 const MAX_UNANSWERED: usize = 3;
+/// ILL, TRAP, ABRT, BUS, FPE, KILL, SEGV and TERM.
+const FATAL_SIGNALS: [i32; 8] = [4, 5, 6, 7, 8, 9, 11, 15];
 const SHOWN_LINES: usize = 8;
 
 /// A panic or a signal is never equal, even on both sides.
@@ -21,8 +23,9 @@ pub(super) fn crashes(comparison: &Comparison<'_>, sides: [&Observed; 2]) -> Vec
         let through_shell = run
             .ending
             .exit
-            .filter(|exit| comparison.pair.is_black_box() && (129..160).contains(exit));
-        let signal = run.ending.signal.or(through_shell.map(|exit| exit - 128));
+            .map(|exit| exit - 128)
+            .filter(|signal| comparison.pair.is_black_box() && FATAL_SIGNALS.contains(signal));
+        let signal = run.ending.signal.or(through_shell);
         let panicked = run
             .stderr
             .lines()

@@ -52,7 +52,7 @@ fn complaints(comparison: &Comparison<'_>, side: &Observed) -> Vec<String> {
     let requests = runs.iter().flat_map(|run| run.get("requests").map_or(&[][..], Json::items));
     root.set("requests", Json::List(requests.cloned().collect()));
     root.set("runs", Json::List(runs));
-    root.set("files", Json::object(side.files.clone()));
+
     comparison.secrets.mask_json(&mut root);
     complaints.extend(
         expect.output.as_ref().and_then(|wanted| output_complaint(comparison, wanted, &root, last)),
@@ -119,6 +119,7 @@ fn describe(run: &Run, secrets: &Secrets) -> Json {
         )
     });
     described.set("exit", run.ending.exit.map_or(Json::Null, |exit| i64::from(exit).into()));
+    described.set("files", Json::object(run.files.clone()));
     described.set("stderr", run.stderr.as_str().into());
     let leaked = [&run.stdout, run.stderr.as_bytes()]
         .into_iter()

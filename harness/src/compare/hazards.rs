@@ -53,8 +53,9 @@ fn leak(comparison: &Comparison<'_>, side: &Observed) -> Option<Finding> {
         ]
     });
     let written = side
-        .files
+        .runs
         .iter()
+        .flat_map(|run| &run.files)
         .map(|(path, content)| (path.clone(), content.to_text().as_bytes().to_vec()));
     printed.chain(written).find_map(|(place, bytes)| {
         let name = credentials_in(comparison, &bytes).next()?;

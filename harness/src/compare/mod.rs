@@ -20,7 +20,7 @@ use crate::network::router::resolved;
 use crate::report::{Finding, Kind, Verdict};
 use crate::scenario::{Pattern, Rules, Scenario};
 use crate::secrets::Secrets;
-use crate::side::Observed;
+use crate::side::{Observed, Run};
 pub(crate) use delta::{join, show};
 pub(crate) use expect::printed;
 pub(crate) use hazards::FOREIGN_HOST;
@@ -82,6 +82,17 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    /// When only one side fails, what it said is often why its requests differ.
+    fn with_last_words(&self, finding: Finding, runs: [&Run; 2]) -> Finding {
+        let failed = runs.map(|run| run.ending.exit != Some(0));
+        let side = usize::from(failed[1]);
+        let said = doubts::last_lines(&runs[side].stderr);
+        if failed[0] == failed[1] || said.is_empty() || !finding.detail.is_empty() {
+            return finding;
+        }
+        finding.detail(format!("{} failed, saying:\n{said}", self.name(side)))
+    }
+
     /// The first difference. Later ones mostly follow from it.
     fn difference(&self, sides: [&Observed; 2]) -> Option<Finding> {
         let pairs = || sides[0].runs.iter().zip(&sides[1].runs).enumerate();
@@ -102,12 +113,13 @@ impl<'a> Comparison<'a> {
             let trusted = race.filter(|(run, _)| *run == index).map(|(_, position)| position);
             let settled = whole && trusted.is_none();
             let found = requests::difference(self, [left, right], whole, trusted)
+                .map(|finding| self.with_last_words(finding, [left, right]))
                 .or_else(|| settled.then(|| outcome::difference(self, [left, right])).flatten());
             if found.is_some() || trusted.is_some() {
                 return found.map(|finding| in_run(index, finding));
             }
         }
-        whole.then(|| outcome::file_difference(self, sides)).flatten()
+        None
     }
 }
 
@@ -120,6 +132,8 @@ pub(crate) fn judge(
     let sides = sides.each_ref();
     let mut findings = doubts::crashes(comparison, sides);
     let difference = comparison.difference(sides);
+    let at_home = sides.iter().filter(|side| side.wrote_to_home && comparison.pair.is_black_box());
+    comparison.leave_out("files in a side's home and temporary folder", at_home.count());
     let mut left_out = comparison.left_out.take();
     let noise = again.and_then(|again| noise::find(comparison, [sides[0], again]));
     match noise {

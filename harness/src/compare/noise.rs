@@ -91,7 +91,12 @@ fn varying(comparison: &Comparison<'_>, twice: [&Observed; 2], sorted: bool) -> 
                 .into_iter()
                 .map(|path| if path.contains("text, not JSON") { "stdout".into() } else { path }),
         );
+        paths.extend(
+            comparison
+                .differing_files([first, second])
+                .into_iter()
+                .map(|path| format!("files.{path}")),
+        );
     }
-    paths.extend(comparison.differing_files(twice).into_iter().map(|path| format!("files.{path}")));
     paths.into_iter().collect()
 }

@@ -8,7 +8,7 @@ use super::{Comparison, delta};
 use crate::message::lossless;
 use crate::report::{Finding, Kind};
 use crate::scenario::ExitRule;
-use crate::side::{Observed, Run};
+use crate::side::Run;
 
 impl Comparison<'_> {
     /// What `run` printed, less what the rules leave out. `reference` is the left side's run.
@@ -28,7 +28,7 @@ impl Comparison<'_> {
     }
 
     /// The files that either side changed, and in which they differ.
-    pub(super) fn differing_files<'a>(&self, sides: [&'a Observed; 2]) -> Vec<&'a String> {
+    pub(super) fn differing_files<'a>(&self, sides: [&'a Run; 2]) -> Vec<&'a String> {
         let mut paths: BTreeSet<&String> =
             sides.iter().flat_map(|side| side.files.keys()).collect();
         paths.retain(|path| {
@@ -59,12 +59,10 @@ pub(super) fn difference(comparison: &Comparison<'_>, runs: [&Run; 2]) -> Option
         .flatten()
         .or_else(|| exit_difference(comparison, runs))
         .or_else(in_stdout)
+        .or_else(|| file_difference(comparison, runs))
 }
 
-pub(super) fn file_difference(
-    comparison: &Comparison<'_>,
-    sides: [&Observed; 2],
-) -> Option<Finding> {
+fn file_difference(comparison: &Comparison<'_>, sides: [&Run; 2]) -> Option<Finding> {
     let path = *comparison.differing_files(sides).first()?;
     let states = sides.map(|side| match side.files.get(path) {
         Some(Json::Null) => "(removed)".into(),

@@ -172,7 +172,12 @@ impl<'a> Signs<'a> {
                 .filter_map(|operand| Json::parse(operand.as_bytes()))
                 .for_each(|operand| note(&operand, 4));
         }
-        parent.observed.files.values().for_each(|content| note(content, 2));
+        parent
+            .observed
+            .runs
+            .iter()
+            .flat_map(|run| run.files.values())
+            .for_each(|content| note(content, 2));
         Self { names: &parent.search.guide.names, weights }
     }
 

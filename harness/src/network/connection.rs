@@ -138,6 +138,13 @@ impl Connection {
         }
         let (head, body) = request.into_parts();
         let uri = absolute(&head, scheme, tunnel);
+        // Behind a proxy, Python holds a body back until its headers are acknowledged, which takes 40 ms.
+        #[cfg(target_os = "linux")]
+        if let Some(socket) =
+            self.socket.as_ref().filter(|_| !hyper::body::Body::is_end_stream(&body))
+        {
+            _ = rustix::net::sockopt::set_tcp_quickack(socket, true);
+        }
         let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
         let (Some(uri), Ok(body)) = (uri, body) else {
             let why = format!(

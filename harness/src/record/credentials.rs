@@ -8,14 +8,10 @@ use runtime::mask::{Masker, suggests_credential};
 
 use super::Recording;
 use crate::message::Content;
-use crate::secrets::is_credential_parameter;
+use crate::secrets::{is_credential_field, is_credential_header, is_credential_parameter};
 
 /// A shorter value that merely might be a credential is not masked elsewhere, where it would hit data.
 const LEAST_LENGTH: usize = 8;
-
-/// The fields of a JSON body that hold credentials, without case, `_` or `-`.
-const SECRET_FIELDS: &str = "accesstoken apikey apisecret apitoken authtoken clientsecret idtoken \
-    password privatekey refreshtoken secret secretaccesskey secretkey sessiontoken token";
 
 /// The credentials of one recording, by their names in it.
 #[derive(Default)]
@@ -65,9 +61,10 @@ pub(super) fn find(recording: &Recording<'_>, output: Option<&Json>) -> Found {
             .for_each(&mut scan);
     }
 
-    let declared = Masker::new(found.needed.iter().map(|(name, value)| (&**name, &**value)));
+    let declared: Vec<String> = found.needed.values().cloned().collect();
+    // One that merely holds a declared secret, as a signed token holds a client's id, is its own.
     let mut note = |name: &str, value: &str| {
-        if !value.is_empty() && declared.find(value.as_bytes()).next().is_none() {
+        if !value.is_empty() && !declared.iter().any(|secret| secret.contains(value)) {
             found.add(name, value);
         }
     };
@@ -128,24 +125,6 @@ impl Found {
     }
 }
 
-pub(super) fn is_credential_header(name: &str) -> bool {
-    let harmless = [
-        "idempotency",
-        "websocket",
-        "authenticate",
-        "access-control",
-        "surrogate",
-        "cache",
-        "scopes",
-        "page",
-        "next",
-        "continu",
-        "tokens",
-    ];
-    (suggests_credential(name) || name.contains("signature"))
-        && !harmless.iter().any(|word| name.contains(word))
-}
-
 fn in_headers(headers: &HeaderMap, note: &mut impl FnMut(&str, &str)) {
     for (name, value) in headers.iter().filter(|(name, _)| is_credential_header(name.as_str())) {
         let value = String::from_utf8_lossy(value.as_bytes());
@@ -181,15 +160,9 @@ fn in_headers(headers: &HeaderMap, note: &mut impl FnMut(&str, &str)) {
 fn in_json(json: &Json, note: &mut impl FnMut(&str, &str)) {
     json.items().iter().for_each(|item| in_json(item, note));
     for (name, value) in json.fields() {
-        let plain = name.to_ascii_lowercase().replace(['_', '-'], "");
-        let least = if plain == "token" { LEAST_LENGTH } else { 4 };
+        let least = if name == "token" { LEAST_LENGTH } else { 4 };
         match value.as_str() {
-            Some(text)
-                if text.len() >= least
-                    && SECRET_FIELDS.split_whitespace().any(|field| field == plain) =>
-            {
-                note(name, text)
-            }
+            Some(text) if text.len() >= least && is_credential_field(name) => note(name, text),
             _ => in_json(value, note),
         }
     }

@@ -6,6 +6,8 @@ mod routes;
 use document::{Document, Json};
 use jiff::{Timestamp, tz::TimeZone};
 
+use runtime::mask::is_setting;
+
 use crate::network::Exchange;
 use crate::scenario::{Expect, Scenario};
 use crate::secrets::Secrets;
@@ -40,17 +42,28 @@ impl Recording<'_> {
         let mut output = printed.map(|printed| in_report(&printed).unwrap_or(printed));
         let found = credentials::find(self, output.as_ref());
         let secrets: Secrets = found.all().collect();
+        // The engine has masked its own secrets in its output, also within a token that holds one.
+        let declared: Secrets = self.secrets.iter().cloned().collect();
+        let half_masked = found.all().filter(|(name, _)| found.undeclared().any(|at| at == name));
+        let half_masked: Secrets =
+            half_masked.map(|(name, value)| (name, declared.mask(&value))).collect();
+        output.iter_mut().for_each(|output| half_masked.mask_json(output));
 
         let mut scenario = self.given.clone();
         scenario.routes = routes::from_exchanges(self.exchanges, &found, &secrets, output.as_ref());
         scenario.clock = scenario.clock.take().or_else(|| self.clock(output.as_ref()));
         scenario.env.retain(|name, _| !secrets.values().any(|(secret, _)| secret == name));
+        let settings = found.all().filter(|(name, value)| {
+            is_setting(name, value) && self.secrets.iter().any(|(given, _)| given == name)
+        });
+        scenario.env.extend(settings);
         let given = scenario.vars.values_mut().chain(&mut scenario.input).chain(&mut output);
         given.for_each(|json| secrets.mask_json(json));
         let output = output.filter(survives_yaml);
         scenario.expect = Expect { exit: self.exit, output, assert: scenario.expect.assert };
         let mentions = document::to_yaml(&scenario);
         scenario.secrets = found.to_list(&mentions);
+        scenario.secrets.retain(|name| !scenario.env.contains_key(name));
         let hosts: std::collections::BTreeSet<_> = scenario
             .routes
             .iter()

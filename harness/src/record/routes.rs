@@ -6,12 +6,12 @@ use base64::Engine;
 use document::Json;
 use indexmap::IndexMap;
 
-use super::credentials::{Found, is_credential_header};
+use super::credentials::Found;
 use super::survives_yaml;
 use crate::message::{Content, Request, Response};
 use crate::network::Exchange;
 use crate::scenario::{Answer, Pattern, Route, Values};
-use crate::secrets::Secrets;
+use crate::secrets::{Secrets, is_credential_header};
 
 /// The parts of response headers' names that mark them as changing on every call, or as meant for browsers.
 const UNSTABLE: &str = "access-control- alt-svc amz-cf- amz-id- cache cf- content-security correlation \

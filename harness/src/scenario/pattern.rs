@@ -23,8 +23,12 @@ impl Pattern {
     /// The pattern of `request`'s method, URL and query, with no credential in it.
     pub(crate) fn of(request: &Request, secrets: &Secrets) -> Self {
         let masked = secrets.mask(&request.target());
-        // A secret URL may hold the query, which is then no part of the pattern.
-        let (url, shown) = masked.split_once('?').map_or((&*masked, false), |(url, _)| (url, true));
+        // A secret URL may hold the start of the query, which is then no part of the pattern.
+        let (url, shown) = match masked.split_once('?') {
+            Some((url, _)) => (url, true),
+            None if request.query.is_empty() => (&*masked, false),
+            None => (masked.split('&').next().unwrap_or_default(), false),
+        };
         let mut query: IndexMap<String, Vec<String>> = IndexMap::new();
         for (name, value) in request.query.iter().filter(|_| shown) {
             query

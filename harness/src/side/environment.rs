@@ -23,6 +23,8 @@ const BELOW_HOME: [(&str, &str); 8] = [
     ("VOLTA_HOME", ".volta"),
 ];
 
+const REAL_SLEEP: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/real_sleep.so"));
+
 pub(crate) type Variables = BTreeMap<String, String>;
 
 /// What every side starts from.
@@ -47,19 +49,24 @@ pub(crate) fn find_faketime() -> Option<PathBuf> {
     libraries.find(|library| library.is_file())
 }
 
-/// The variables by which a scenario's own clock reaches any program.
-pub fn clock_variables(scenario: &Scenario) -> BTreeMap<String, String> {
+/// The variables by which a scenario's own clock reaches any program. They name a file in `scratch`.
+pub fn clock_variables(scenario: &Scenario, scratch: &Path) -> BTreeMap<String, String> {
     let Some(clock) = &scenario.clock else { return Variables::new() };
-    let both = find_faketime().zip(clock.parse().ok());
-    let mut variables = both.map(|(library, time)| faketime(&library, time)).unwrap_or_default();
+    let real_sleep = scratch.join("real_sleep.so");
+    let preload =
+        |faketime: PathBuf| Some(format!("{}:{}", real_sleep.to_str()?, faketime.to_str()?));
+    let written = || std::fs::write(&real_sleep, REAL_SLEEP).is_ok();
+    let both = find_faketime().filter(|_| written()).and_then(preload).zip(clock.parse().ok());
+    let mut variables =
+        both.map(|(libraries, time)| faketime(&libraries, time)).unwrap_or_default();
     variables.insert(CLOCK_VARIABLE.to_owned(), clock.clone());
     variables
 }
 
 /// Stops the wall clock at `time` for a dynamically linked program. Sleeps and timeouts stay real.
-fn faketime(library: &Path, time: jiff::Timestamp) -> Variables {
+fn faketime(libraries: &str, time: jiff::Timestamp) -> Variables {
     let variables = [
-        ("LD_PRELOAD", library.display().to_string()),
+        ("LD_PRELOAD", libraries.to_owned()),
         ("FAKETIME_FMT", "%s".to_owned()),
         ("FAKETIME", time.as_second().to_string()),
         ("FAKETIME_DONT_FAKE_MONOTONIC", "1".to_owned()),

@@ -47,8 +47,8 @@ pub enum Program {
 pub struct Observed {
     /// Each run, in turn.
     pub runs: Vec<Run>,
-    /// What became of each file that it changed in its workspace; null for one that it removed.
-    pub files: BTreeMap<String, Json>,
+    /// Whether it wrote to its home or temporary folder, which are not compared.
+    pub wrote_to_home: bool,
 }
 
 /// One run of a side.
@@ -61,6 +61,8 @@ pub struct Run {
     pub stderr: String,
     /// What it sent.
     pub log: Log,
+    /// What had become by its end of each file that the side changed; null for one that it removed.
+    pub files: BTreeMap<String, Json>,
     /// What it said of itself.
     pub journal: Journal,
 }

@@ -9,9 +9,10 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitOptions};
@@ -87,7 +88,9 @@ pub fn supervise() -> io::Result<()> {
 
 fn run(job: &Job, harness: &UnixStream) -> io::Result<Ending> {
     let [stdin, stdout, stderr] = &job.streams;
-    let outputs = [File::create(stdout)?, File::create(stderr)?];
+    let stopped = Arc::new(OnceLock::new());
+    let [(stdout, copying_out), (stderr, copying_err)] =
+        [capture(stdout, &stopped)?, capture(stderr, &stopped)?];
     let (program, arguments) = job.command.split_first().ok_or(ErrorKind::InvalidInput)?;
     contain::adopt_orphans();
     let mut command = Command::new(program);
@@ -97,20 +100,14 @@ fn run(job: &Job, harness: &UnixStream) -> io::Result<Ending> {
         .envs(&job.variables)
         .current_dir(&job.folder)
         .process_group(0);
-    command
-        .stdin(File::open(stdin)?)
-        .stdout(outputs[0].try_clone()?)
-        .stderr(outputs[1].try_clone()?);
+    command.stdin(File::open(stdin)?).stdout(stdout).stderr(stderr);
     let side = Pid::from_child(&command.spawn()?);
+    // It holds this process's ends of the pipes.
+    drop(command);
 
-    let stopped = Arc::new(OnceLock::new());
-    let watch = Watch {
-        side,
-        outputs,
-        deadline: Instant::now() + job.timeout,
-        stopped: Arc::clone(&stopped),
-    };
-    let (harness, outputs) = (harness.try_clone()?, [stdout, stderr]);
+    let watch =
+        Watch { side, deadline: Instant::now() + job.timeout, stopped: Arc::clone(&stopped) };
+    let harness = harness.try_clone()?;
     std::thread::spawn(move || watch.until_limit(harness));
 
     let status = loop {
@@ -131,15 +128,35 @@ fn run(job: &Job, harness: &UnixStream) -> io::Result<Ending> {
         }
         std::thread::sleep(POLL / 5);
     }
-    let flooded =
-        outputs.iter().any(|file| file.metadata().is_ok_and(|at| at.len() > MAX_OUTPUT_MIB << 20));
+    for copying in [copying_out, copying_err] {
+        copying.join().unwrap_or(Ok(()))?;
+    }
     Ok(Ending {
         exit: status.exit_status(),
         signal: status.terminating_signal(),
-        stopped: stopped.get().copied().or(flooded.then_some(Limit::Output)),
+        stopped: stopped.get().copied(),
         strays,
         went_around: job.isolate.is_some() && contain::went_around(),
     })
+}
+
+/// A pipe whose contents go to `file`, up to the limit. Given the file itself, a side that opened
+/// `/dev/stdout` would wipe what it had printed.
+fn capture(
+    file: &Path,
+    stopped: &Arc<OnceLock<Limit>>,
+) -> io::Result<(io::PipeWriter, JoinHandle<io::Result<()>>)> {
+    let ((reader, writer), mut file, stopped) =
+        (io::pipe()?, File::create(file)?, Arc::clone(stopped));
+    let copying = std::thread::spawn(move || {
+        if io::copy(&mut (&reader).take((MAX_OUTPUT_MIB << 20) + 1), &mut file)?
+            > MAX_OUTPUT_MIB << 20
+        {
+            _ = stopped.set(Limit::Output);
+        }
+        Ok(())
+    });
+    Ok((writer, copying))
 }
 
 /// Reaps the children that have ended, on the way.
@@ -154,7 +171,6 @@ fn any_child_is_running() -> bool {
 
 struct Watch {
     side: Pid,
-    outputs: [File; 2],
     deadline: Instant,
     stopped: Arc<OnceLock<Limit>>,
 }
@@ -163,19 +179,14 @@ impl Watch {
     /// The harness closing its end counts as time being up.
     fn until_limit(self, mut harness: UnixStream) {
         _ = harness.set_read_timeout(Some(POLL));
-        let floods =
-            |file: &File| file.metadata().is_ok_and(|found| found.len() > MAX_OUTPUT_MIB << 20);
-        let limit = loop {
+        while self.stopped.get().is_none() {
             let waiting = [ErrorKind::WouldBlock, ErrorKind::TimedOut, ErrorKind::Interrupted];
             let still_there =
                 harness.read(&mut [0]).is_err_and(|error| waiting.contains(&error.kind()));
-            if self.outputs.iter().any(floods) {
-                break Limit::Output;
-            } else if !still_there || Instant::now() > self.deadline {
-                break Limit::Time;
+            if !still_there || Instant::now() > self.deadline {
+                _ = self.stopped.set(Limit::Time);
             }
-        };
-        _ = self.stopped.set(limit);
+        }
         _ = rustix::process::kill_process_group(self.side, Signal::KILL);
         _ = rustix::process::kill_process(self.side, Signal::KILL);
     }

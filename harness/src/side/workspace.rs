@@ -25,8 +25,8 @@ pub(crate) struct Workspace {
     stamps: BTreeMap<PathBuf, Stamp>,
 }
 
-/// Differs once an entry has been written to. All folders have the same one.
-#[derive(Clone, Copy, Default, PartialEq)]
+/// Differs once an entry has been written to. Of a folder, it holds only the mode.
+#[derive(Clone, Copy, PartialEq)]
 struct Stamp([i64; 6]);
 
 impl Workspace {
@@ -56,40 +56,51 @@ impl Workspace {
         self.copy.path()
     }
 
-    /// What became of each file that differs from the original, before all is put back.
-    pub(crate) fn take_changes(&mut self) -> io::Result<BTreeMap<String, Json>> {
-        let now = list(self.folder(), None)?;
-        let touched =
-            |path: &&PathBuf| now.get(*path).map(stamp) != self.stamps.get(*path).copied();
-        let touched: std::collections::BTreeSet<PathBuf> =
-            now.keys().chain(self.stamps.keys()).filter(touched).cloned().collect();
+    /// What became of each file that differs from the original.
+    pub(crate) fn changes(&self) -> io::Result<BTreeMap<String, Json>> {
         let mut changes = BTreeMap::new();
-        for path in &touched {
-            let before = if self.stamps.contains_key(path) {
-                describe(&self.original.join(path))?
-            } else {
-                Json::Null
-            };
-            let after = if now.contains_key(path) {
-                describe(&self.folder().join(path))?
-            } else {
-                Json::Null
-            };
+        for (path, now) in self.touched()? {
+            let (original, copy) = (self.original.join(&path), self.folder().join(&path));
+            let before =
+                if self.stamps.contains_key(&path) { describe(&original)? } else { Json::Null };
+            let after = if now.is_some() { describe(&copy)? } else { Json::Null };
             if after != before {
-                let name = path.to_str().map_or_else(|| format!("{path:?}"), str::to_owned);
-                changes.insert(name, after);
-            }
-        }
-        for (path, found) in touched.iter().rev().filter_map(|path| Some((path, now.get(path)?))) {
-            let remove = if found.is_dir() { fs::remove_dir_all } else { fs::remove_file };
-            remove(self.folder().join(path))?;
-        }
-        for path in &touched {
-            if self.stamps.contains_key(path) {
-                self.restore(path)?;
+                changes.insert(
+                    path.to_str().map_or_else(|| format!("{path:?}"), str::to_owned),
+                    after,
+                );
             }
         }
         Ok(changes)
+    }
+
+    /// Puts everything back as it was.
+    pub(crate) fn reset(&mut self) -> io::Result<()> {
+        // Removing a folder takes with it what was not touched, so that is looked for afterwards.
+        for (path, found) in
+            self.touched()?.iter().rev().filter_map(|(path, now)| Some((path, now.as_ref()?)))
+        {
+            let remove = if found.is_dir() { fs::remove_dir_all } else { fs::remove_file };
+            remove(self.folder().join(path))?;
+        }
+        let missing = |path: &&PathBuf| self.folder().join(path).symlink_metadata().is_err();
+        self.stamps
+            .keys()
+            .filter(missing)
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .try_for_each(|path| self.restore(path))
+    }
+
+    /// The entries that were written to, added or removed, as they are now.
+    fn touched(&self) -> io::Result<BTreeMap<PathBuf, Option<Metadata>>> {
+        let now = list(self.folder(), None)?;
+        let touched = now
+            .keys()
+            .chain(self.stamps.keys())
+            .filter(|path| now.get(*path).map(stamp) != self.stamps.get(*path).copied());
+        Ok(touched.map(|path| (path.clone(), now.get(path).cloned())).collect())
     }
 
     fn restore(&mut self, path: &Path) -> io::Result<()> {
@@ -110,6 +121,8 @@ impl Workspace {
                     &to,
                 )?;
             }
+            Some(target) if target.is_dir() => fs::create_dir(&to)?,
+            // A program may find its libraries by where it really is.
             Some(target) if !is_data(target) => symlink(target, &to)?,
             None if found.is_symlink() => symlink(fs::read_link(&from)?, &to)?,
             _ => {
@@ -125,27 +138,41 @@ impl Workspace {
 fn stamp(found: &Metadata) -> Stamp {
     let (size, mode) = (found.size().cast_signed(), found.mode().into());
     let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec(), size, mode];
-    if found.is_dir() { Stamp::default() } else { Stamp(times) }
+    Stamp(if found.is_dir() { [0, 0, 0, 0, 0, mode] } else { times })
 }
 
-/// The folders, files and links below `root`. `scratch` is given for the user's own folder, of which
-/// it and the env files are left out.
+/// The entries below `root`. `scratch` is given for the user's own folder. Of that, `scratch`, env
+/// files and special files are left out, and a link to an outside folder counts as that folder.
 fn list(root: &Path, scratch: Option<&Path>) -> io::Result<BTreeMap<PathBuf, Metadata>> {
-    let mut walk = ignore::WalkBuilder::new(root);
-    walk.standard_filters(false);
-    if let Some(scratch) = scratch.map(Path::to_owned) {
-        walk.filter_entry(move |entry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            entry.path() != scratch
-                && (is_folder || !is_env_file(&entry.file_name().to_string_lossy()))
-        });
-    }
-    let mut entries = BTreeMap::new();
-    for entry in walk.build().skip(1).take(MAX_ENTRIES + 1) {
-        let path = entry.map_err(io::Error::other)?.into_path();
-        let found = path.symlink_metadata()?;
-        if found.is_dir() || found.is_file() || found.is_symlink() {
-            entries.insert(path.strip_prefix(root).unwrap_or(&path).to_owned(), found);
+    let (mut entries, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop().filter(|_| entries.len() <= MAX_ENTRIES) {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            let mut found = entry.metadata()?;
+            if let Some(scratch) = scratch {
+                let target = found.is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
+                if let Some(outside) =
+                    target.as_ref().filter(|at| at.is_dir() && !at.starts_with(root))
+                {
+                    // One that leads back up would never end.
+                    if root.starts_with(outside)
+                        || root.join(&folder).canonicalize()?.starts_with(outside)
+                    {
+                        continue;
+                    }
+                    found = outside.metadata()?;
+                }
+                let is_env =
+                    [Some(entry.path()), target].iter().flatten().any(|path| is_env_file(path));
+                if entry.path() == scratch
+                    || !(found.is_dir() || (found.is_file() || found.is_symlink()) && !is_env)
+                {
+                    continue;
+                }
+            }
+            let path = folder.join(entry.file_name());
+            folders.extend(found.is_dir().then(|| path.clone()));
+            entries.insert(path, found);
         }
     }
     if entries.len() > MAX_ENTRIES && scratch.is_none() {
@@ -154,7 +181,8 @@ fn list(root: &Path, scratch: Option<&Path>) -> io::Result<BTreeMap<PathBuf, Met
     Ok(entries)
 }
 
-fn is_env_file(name: &str) -> bool {
+fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
     (name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc") && !is_sample
 }
@@ -164,6 +192,8 @@ fn describe(file: &Path) -> io::Result<Json> {
     let found = file.symlink_metadata()?;
     let content = if found.is_dir() {
         return Ok(Json::Null);
+    } else if !found.is_file() && !found.is_symlink() {
+        Json::object([("special file", Json::Null)])
     } else if found.is_symlink() {
         return Ok(Json::object([(
             "link",
@@ -184,5 +214,11 @@ fn describe(file: &Path) -> io::Result<Json> {
             hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>().into(),
         )])
     };
-    Ok(if found.mode() & 0o100 == 0 { content } else { Json::object([("executable", content)]) })
+    let mode = found.mode() & 0o7777;
+    let is_usual = [0o644, 0o664].contains(&mode);
+    Ok(if is_usual {
+        content
+    } else {
+        Json::object([("mode", format!("{mode:o}").into()), ("content", content)])
+    })
 }

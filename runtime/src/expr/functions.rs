@@ -19,10 +19,12 @@ pub(super) struct Function {
     code: fn(arguments: &[Value], started_ms: i64) -> Outcome,
 }
 
-static FUNCTIONS: [Function; 11] = [
+static FUNCTIONS: [Function; 13] = [
     Function { name: "decodeUrl", required: 1, code: |args, _| decode_url(args) },
     Function { name: "encodeUrl", required: 1, code: |args, _| encode(args, url::encode_whole) },
     Function { name: "encodeUrlComponent", required: 1, code: |args, _| encode(args, url::encode) },
+    Function { name: "formatInteger", required: 2, code: |args, _| format_integer(args) },
+    Function { name: "fromMillis", required: 1, code: |args, _| from_millis(args) },
     Function { name: "isNumber", required: 1, code: |args, _| Ok(is_number(first(args)).into()) },
     Function { name: "millis", required: 0, code: |_, started_ms| Ok(started_ms.into()) },
     Function { name: "now", required: 0, code: now },
@@ -131,7 +133,31 @@ fn decode_url(args: &[Value]) -> Outcome {
 }
 
 fn now(args: &[Value], started_ms: i64) -> Outcome {
-    built_in("fromMillis", &[&[started_ms.into()], args].concat())
+    from_millis(&[&[started_ms.into()], args].concat())
+}
+
+fn from_millis(args: &[Value]) -> Outcome {
+    // As a callback of `$map`, it is also given an index and the list.
+    let args = if args.get(1).is_some_and(Value::is_number) { &args[..1] } else { args };
+    let picture = args.get(1).and_then(Value::as_str).unwrap_or_default();
+    let mut widths = picture
+        .split(',')
+        .skip(1)
+        .flat_map(|rest| rest.split(']').take(1).flat_map(|width| width.split('-')));
+    if widths.any(|width| width.trim().parse::<f64>().is_ok_and(|width| width > 100.0)) {
+        return Err(failure("a width in a date's picture may be at most 100".to_owned()));
+    }
+    built_in("fromMillis", args)
+}
+
+/// Roman numerals grow with the number itself, not with its digits.
+fn format_integer(args: &[Value]) -> Outcome {
+    let is_roman =
+        args.get(1).and_then(Value::as_str).is_some_and(|picture| picture.starts_with(['I', 'i']));
+    if is_roman && first(args).as_f64().is_some_and(|number| number.abs() > MAX_PAD_WIDTH) {
+        return Err(failure(format!("Roman numerals go up to {MAX_PAD_WIDTH}")));
+    }
+    built_in("formatInteger", args)
 }
 
 /// A picture without the leading parts of a date takes them from the run's start, not the wall clock.

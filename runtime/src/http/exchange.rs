@@ -102,7 +102,10 @@ impl Run {
             let status = reply.status.as_u16();
             let again = status == 429 || (repeatable && (status == 408 || status >= 500));
             let reason = reply.status.canonical_reason().unwrap_or_default();
-            let message = format!("{status} {reason}: {}", quote(&text()));
+            // Parsing undoes whatever escapes the service hid a secret in.
+            let body = json::parse(&text())
+                .map_or_else(|_| text().into_owned(), |body| json::compact(&body));
+            let message = format!("{status} {reason}: {}", quote(&body));
             let error = Error::new(Kind::Http, message.trim_end_matches([':', ' ']));
             return Err(error.retry_if(again, self.retry_after(reply)));
         }
