@@ -15,5 +15,6 @@ mod record;
 mod reports;
 mod run;
 mod sandbox;
+mod steady;
 mod templates;
 mod verify;
