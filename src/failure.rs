@@ -85,8 +85,11 @@ impl From<Invalid> for Failure {
 impl From<exporter::Error> for Failure {
     fn from(error: exporter::Error) -> Self {
         let help = match &error {
+            exporter::Error::Conflicts(all) if all.iter().all(|at| at.marked.is_some()) => Some(
+                "`export --merge` writes these markers, and --force drops your edits after a backup",
+            ),
             exporter::Error::Conflicts(_) => {
-                Some("export to another folder, or pass --force to replace them and keep a backup")
+                Some("use another folder, or pass --force to replace them and keep a backup")
             }
             exporter::Error::NewerFormat(_) => Some("upgrade lockstep"),
             _ => None,
@@ -112,6 +115,12 @@ impl From<harness::Error> for Failure {
             harness::Error::Io { .. } => (Exit::Inconclusive, None),
         };
         Self::new(exit, &error).help(help.map(str::to_owned))
+    }
+}
+
+impl From<runtime::error::Error> for Failure {
+    fn from(error: runtime::error::Error) -> Self {
+        Self::new(Exit::Failed, error)
     }
 }
 

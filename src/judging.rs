@@ -133,7 +133,7 @@ impl Judging {
             .map(|(name, value)| (name.into(), value.into()))
             .collect();
         let text = passed.mask(&document::to_yaml(&scenario));
-        let written = file.exists() || replace_file(&file, &text).is_ok();
+        let written = file.exists() || replace_file(&file, &text, None).is_ok();
         let advice = match written {
             true => {
                 format!("Commit {} with the other scenarios to keep checking this.", file.display())
@@ -170,7 +170,7 @@ impl Judging {
             [(&self.junit, Report::to_junit as fn(&Report) -> _), (&self.html, Report::to_html)];
         for (file, render) in formats {
             if let Some(file) = file {
-                replace_file(file, &render(report).map_err(Failure::writing(file))?)?;
+                replace_file(file, render(report).map_err(Failure::writing(file))?, None)?;
             }
         }
         Ok(report.verdict().into())

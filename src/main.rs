@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{check, diff, export, fake, run, schema, verify};
+use commands::{check, deploy, diff, doctor, export, fake, run, schema, serve, verify};
 use failure::{Exit, Outcome};
 
 /// The argument that makes this program a side's supervisor.
@@ -29,8 +29,8 @@ Start here:
 
 <SPEC> is a file, a folder that holds agent.yaml, or the name of a built-in template.
 
-Exit status: 0 completed or equal, 1 an input file is unreadable or invalid, 2 the run or
-the export failed, 3 different, 4 inconclusive, 64 usage.";
+Exit status: 0 completed or equal, 1 an input file is unreadable or invalid, 2 the run,
+export or deployment failed, 3 different, 4 inconclusive, 64 usage.";
 
 /// Compiles a YAML workflow into a Rust project that you own, and shows that the two send the same
 /// requests and reach the same outcome.
@@ -50,6 +50,9 @@ enum Command {
     Verify(verify::Args),
     Diff(diff::Args),
     Fake(fake::Args),
+    Deploy(deploy::Args),
+    Serve(serve::Args),
+    Doctor(doctor::Args),
     Schema(schema::Args),
 }
 
@@ -73,6 +76,9 @@ fn main() -> ExitCode {
         Command::Verify(args) => (args.run(), args.judging.json),
         Command::Diff(args) => (args.run(), args.judging.json),
         Command::Fake(args) => (args.run(), false),
+        Command::Deploy(args) => (args.run(), false),
+        Command::Serve(args) => (args.run(), false),
+        Command::Doctor(args) => (args.run(), args.json),
         Command::Schema(args) => (args.run(), false),
     };
     outcome.unwrap_or_else(|failure| failure.report(as_json)).into()

@@ -87,12 +87,16 @@ impl ProjectFile {
                 edited.ok_or_else(failure)?.text().to_owned()
             }
         };
-        replace_file(&file, &text)
+        replace_file(&file, &text, None)
     }
 }
 
 /// Writes `file` whole or not at all.
-pub(crate) fn replace_file(file: &Path, text: &str) -> Outcome<()> {
+pub(crate) fn replace_file(
+    file: &Path,
+    text: impl AsRef<[u8]>,
+    permissions: Option<std::fs::Permissions>,
+) -> Outcome<()> {
     let write = || {
         let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
         if file.exists() && !file.is_file() {
@@ -103,9 +107,10 @@ pub(crate) fn replace_file(file: &Path, text: &str) -> Outcome<()> {
         let mut new = tempfile::Builder::new()
             .prefix(".lockstep-")
             .make_in(folder, |path| std::fs::File::create_new(path))?;
-        new.write_all(text.as_bytes())?;
-        if let Ok(old) = file.metadata() {
-            new.as_file().set_permissions(old.permissions())?;
+        new.write_all(text.as_ref())?;
+        if let Some(permissions) = permissions.or(file.metadata().ok().map(|old| old.permissions()))
+        {
+            new.as_file().set_permissions(permissions)?;
         }
         new.persist(file).map(drop).map_err(|error| error.error)
     };

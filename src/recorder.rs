@@ -27,7 +27,7 @@ pub(crate) fn fake_upstream(scenario: &Scenario, secrets: &Secrets) -> Upstream 
 
 /// The real services, through the user's own proxy if `env` names one.
 pub(crate) fn real_upstream(env: &Env) -> Outcome<Upstream> {
-    let client = Client::new(env).map_err(|error| Failure::new(Exit::Failed, error))?;
+    let client = Client::new(env)?;
     Ok(Upstream::Real(Box::new(client)))
 }
 
@@ -111,10 +111,10 @@ impl Tape {
         {
             let mut names = (1..).map(|number| self.file.with_extension(format!("{number}.bak")));
             let backup = names.find(|name| !name.exists()).unwrap_or_default();
-            replace_file(&backup, &old)?;
+            replace_file(&backup, &old, None)?;
             terminal::tell(&format!("The old recording is now {}", backup.display()));
         }
-        replace_file(&self.file, &text)?;
+        replace_file(&self.file, &text, None)?;
         let count = recording.exchanges.len();
         terminal::tell(&format!(
             "Recorded {count} request{} in {}",

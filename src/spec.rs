@@ -80,6 +80,11 @@ impl Spec {
         below.iter().map(|argument| Self::open(argument)).collect()
     }
 
+    /// Its export. Comments and layout are no part of what that is made from.
+    pub(crate) fn project(&self) -> Outcome<exporter::Project> {
+        Ok(exporter::generate(&self.plan)?.made_from(&self.document.to_json().to_string()))
+    }
+
     /// The user's own file; a built-in template has none.
     pub(crate) fn own_file(&self) -> Option<&Path> {
         if let Home::File(file) = &self.home { Some(file) } else { None }

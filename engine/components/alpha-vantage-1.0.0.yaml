@@ -7,6 +7,7 @@ auth:
     key:
       env: ALPHAVANTAGE_API_KEY
       inject: { query: apikey, template: "{{ secret }}" }
+      probe: { op: time_series_daily, with: { symbol: IBM }, refused_when: [apikey is invalid, invalid or missing] }
 ops:
   time_series_daily:
     title: One symbol's daily prices.

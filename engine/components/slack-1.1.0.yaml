@@ -7,6 +7,9 @@ auth:
     token:
       env: SLACK_BOT_TOKEN
       inject: { header: authorization, template: "Bearer {{ secret }}" }
+      probe:
+        op: auth_test
+        refused_when: [invalid_auth, not_authed, account_inactive, token_revoked, token_expired]
 ops:
   auth_test:
     title: Who the token belongs to.

@@ -10,6 +10,7 @@ auth:
     key:
       env: SUPABASE_KEY
       inject: { header: apikey, template: "{{ secret }}" }
+      probe: { op: check_key }
 ops:
   check_key:
     title: Whether the project accepts the key.

@@ -1,9 +1,7 @@
 //! A checked workflow. The interpreter and the exporter both start from here.
 
-use std::time::Duration;
-
 use document::Path;
-use runtime::prelude::{Ask, Expr, Foreach, Model, Request, Template, Text, Workflow};
+use runtime::prelude::{Ask, Expr, Foreach, Model, Request, Schedule, Template, Text, Workflow};
 
 /// A workflow that has passed every check.
 #[derive(Clone, Debug)]
@@ -24,31 +22,23 @@ pub struct Plan {
     pub tools: Vec<Tool>,
     /// The component ops that those tools use.
     pub ops: Vec<Op>,
+    /// How to try the credentials of those components.
+    pub probes: Vec<Probe>,
     /// The steps.
     pub steps: Vec<Step>,
 }
 
-/// When a workflow is meant to run.
-#[derive(Clone, Debug)]
-pub struct Schedule {
-    /// The times.
-    pub times: Times,
-    /// Whether a run that falls due during another follows it, and is not dropped.
-    pub queues: bool,
-}
-
-/// The times of a [`Schedule`].
-#[derive(Clone, Debug)]
-pub enum Times {
-    /// Five cron fields, read in an IANA time zone.
-    Cron {
-        /// The fields.
-        fields: String,
-        /// The zone.
-        zone: String,
-    },
-    /// Each whole multiple of this since the Unix epoch.
-    Every(Duration),
+/// A read that shows whether a component's service accepts the credentials.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Probe {
+    /// The component.
+    pub component: String,
+    /// The request.
+    pub request: Request,
+    /// What its spans read.
+    pub input: Template,
+    /// Texts in an error that mean a refusal, as status 401 does.
+    pub refused_when: Vec<String>,
 }
 
 /// A call that steps can make by name.

@@ -30,12 +30,15 @@ pub struct Sources {
 }
 
 /// How a program is compiled.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub enum Profile {
     /// Quickly, for checking it.
+    #[default]
     Dev,
     /// For running it.
     Release,
+    /// For running it on a machine without its libraries, of this Rust target.
+    Static(String),
 }
 
 /// What a build is doing.
@@ -75,7 +78,7 @@ impl Sources {
         Ok(Self { files: files.collect::<Result<_, Error>>()?, folder: Some(folder.to_owned()) })
     }
 
-    fn hash(&self, toolchain: &str, profile: Profile) -> String {
+    fn hash(&self, toolchain: &str, profile: &Profile) -> String {
         let mut settings: Vec<_> = std::env::vars_os().collect();
         settings.retain(|(name, _)| {
             let name = name.to_string_lossy();
@@ -93,8 +96,15 @@ impl Sources {
 }
 
 impl Profile {
-    fn flags(self) -> &'static [&'static str] {
+    fn folder(&self) -> &str {
         match self {
+            Self::Dev => "debug",
+            Self::Release => "release",
+            Self::Static(target) => target,
+        }
+    }
+    fn flags(&self) -> Vec<String> {
+        let flags: &[&str] = match self {
             Self::Dev => &[
                 "--config=profile.dev.debug=false",
                 "--config=profile.dev.strip=true",
@@ -104,7 +114,14 @@ impl Profile {
                 "--config=profile.dev.package.regex-syntax.opt-level=1",
             ],
             Self::Release => &["--release"],
-        }
+            Self::Static(target) => &[
+                "--release",
+                "--target",
+                target,
+                &format!("--config=target.{target:?}.rustflags=['-Ctarget-feature=+crt-static']"),
+            ],
+        };
+        flags.iter().map(|flag| (*flag).to_owned()).collect()
     }
 }
 
@@ -126,7 +143,7 @@ impl Cache {
     pub fn build(
         &self,
         sources: &Sources,
-        profile: Profile,
+        profile: &Profile,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<PathBuf, Error> {
         let folder = sources.folder.as_ref().filter(|_| {
@@ -189,12 +206,12 @@ impl Cache {
 
     fn run_cargo(
         &self,
-        profile: Profile,
+        profile: &Profile,
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<PathBuf, Error> {
         let (stage, target, log) =
             (self.root.join("stage"), self.root.join("target"), self.root.join("log"));
-        progress(Progress::Started { cold: !target.exists() });
+        progress(Progress::Started { cold: !target.join(profile.folder()).exists() });
         let arguments =
             ["build", "--locked", "--quiet", "--message-format=json-render-diagnostics"];
         // What an enclosing `cargo test` or `cargo run` sets would make build scripts run again.
@@ -204,12 +221,13 @@ impl Cache {
                 && name != "OUT_DIR"
         };
         let environment = std::env::vars_os().filter(|(name, _)| own(&name.to_string_lossy()));
-        let cargo = duct::cmd("cargo", arguments.iter().chain(profile.flags()))
-            .env("CARGO_TARGET_DIR", &target)
-            .full_env(environment)
-            .dir(&stage)
-            .stdin_null()
-            .stderr_path(&log);
+        let cargo =
+            duct::cmd("cargo", arguments.map(String::from).into_iter().chain(profile.flags()))
+                .env("CARGO_TARGET_DIR", &target)
+                .full_env(environment)
+                .dir(&stage)
+                .stdin_null()
+                .stderr_path(&log);
         let reader = cargo.reader().map_err(|cause| Error::Toolchain("cargo", cause))?;
         let failure =
             || Error::Build(fs::read_to_string(&log).unwrap_or_default().trim().to_owned());

@@ -12,20 +12,40 @@ use crate::{Error, Project, at};
 const RECORD: &str = ".lockstep";
 const FORMAT_FILE: &str = ".lockstep/format";
 const FORMAT: &str = "1\n";
+const ORIGIN_FILE: &str = ".lockstep/origin";
 const BASE: &str = ".lockstep/base";
 /// Keeps Cargo, git and editors from taking a base copy for the real thing.
 const BASE_SUFFIX: &str = ".orig";
+
+/// What to do about edits that are in the way.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    /// Write nothing.
+    #[default]
+    Careful,
+    /// Write conflict markers where a merge fails.
+    Mark,
+    /// Drop every edit, after a backup.
+    Force,
+}
 
 /// What writing a project into a folder would do.
 #[derive(Default)]
 pub struct Update {
     folder: PathBuf,
+    mode: Mode,
     /// The new text of each path that changes; `None` removes it.
     changes: Vec<(String, Option<String>)>,
-    /// The generated files that are not as this project has them.
-    pub stale: Vec<String>,
-    /// Edited files that stay, since what is generated for them has not changed.
-    pub kept: Vec<String>,
+    /// Whether the folder was last written from another spec.
+    pub spec_changed: bool,
+    /// The files that would be generated differently than last time.
+    pub outdated: Vec<String>,
+    /// The files that differ from how they were generated, or are gone.
+    pub edited: Vec<String>,
+    /// The files that are written or removed.
+    pub written: Vec<String>,
+    /// Of those, the ones that hold both the user's edits and what is new.
+    pub merged: Vec<String>,
     /// Files that are in the way.
     pub conflicts: Vec<Conflict>,
 }
@@ -37,70 +57,110 @@ pub struct Conflict {
     pub path: String,
     /// Whether lockstep once wrote it.
     pub edited: bool,
+    /// The file with conflict markers, if an edit and a change are to the same lines.
+    pub marked: Option<String>,
 }
 
 pub(crate) fn list(conflicts: &[Conflict]) -> String {
-    let line = |Conflict { path, edited }: &Conflict| {
-        format!("  {path} ({})", if *edited { "edited" } else { "not written by lockstep" })
+    let describe = |Conflict { path, edited, marked }: &Conflict| {
+        let mut text =
+            format!("  {path} ({})", if *edited { "edited" } else { "not written by lockstep" });
+        let mut inside = false;
+        for line in marked.iter().flat_map(|marked| marked.lines()) {
+            inside |= line.starts_with("<<<<<<<");
+            text.extend(inside.then(|| format!("\n    {line}")));
+            inside &= !line.starts_with(">>>>>>>");
+        }
+        text
     };
-    conflicts.iter().map(line).collect::<Vec<_>>().join("\n")
+    conflicts.iter().map(describe).collect::<Vec<_>>().join("\n")
 }
 
 impl Update {
-    /// Compares `project` with what is in `folder`. With `force`, edits are in the way too.
-    pub fn plan(project: &Project, folder: &Path, force: bool) -> Result<Self, Error> {
-        let format = read(&folder.join(FORMAT_FILE))?;
+    /// Compares `project` with what is in `folder`, and merges edits three ways.
+    pub fn plan(project: &Project, folder: &Path, mode: Mode) -> Result<Self, Error> {
+        let (format, origin) = (read(&folder.join(FORMAT_FILE))?, read(&folder.join(ORIGIN_FILE))?);
         if format.as_ref().is_some_and(|format| format != FORMAT) {
             return Err(Error::NewerFormat(folder.to_owned()));
         }
         let bases = read_bases(&folder.join(BASE))?;
-        let mut update = Self { folder: folder.to_owned(), ..Self::default() };
+        let spec_changed = origin.as_ref() != Some(&project.origin);
+        let mut update = Self { folder: folder.to_owned(), mode, spec_changed, ..Self::default() };
         let mut records = Vec::new();
         for path in project.files.keys().chain(bases.keys()).collect::<BTreeSet<_>>() {
             let (new, base) = (project.files.get(path), bases.get(path));
-            let current = read(&folder.join(path))?;
-            let untouched = current.is_none() || current.as_ref() == base;
             if new != base {
                 records.push((format!("{BASE}/{path}{BASE_SUFFIX}"), new.cloned()));
+                update.outdated.push(path.clone());
             }
-            if current.as_ref() == new {
-                continue;
-            }
-            if !untouched && new == base && !force {
-                update.kept.push(path.clone());
-                continue;
-            }
-            if !untouched {
-                update.conflicts.push(Conflict { path: path.clone(), edited: base.is_some() });
-            }
-            update.stale.push(path.clone());
-            update.changes.push((path.clone(), new.cloned()));
+            update.plan_file(path, base, read(&folder.join(path))?.as_ref(), new);
         }
-        // The record comes last. If the process dies before it, each file is its old base or the
-        // new text, and the next export finishes the job.
         update.changes.append(&mut records);
+        update
+            .changes
+            .extend(spec_changed.then(|| (ORIGIN_FILE.into(), Some(project.origin.clone()))));
         update.changes.extend(format.is_none().then(|| (FORMAT_FILE.into(), Some(FORMAT.into()))));
         Ok(update)
     }
 
-    /// Writes everything or nothing. With `force`, what is in the way is first copied to a new
-    /// folder, whose path is given.
-    pub fn apply(&self, force: bool) -> Result<Option<PathBuf>, Error> {
-        if !self.conflicts.is_empty() && !force {
-            return Err(Error::Conflicts(self.conflicts.clone()));
-        }
+    fn plan_file(
+        &mut self,
+        path: &str,
+        base: Option<&String>,
+        current: Option<&String>,
+        new: Option<&String>,
+    ) {
+        self.edited.extend((base.is_some() && current != base).then(|| path.to_owned()));
+        let conflict = |marked| Conflict { path: path.to_owned(), edited: base.is_some(), marked };
+        let text = match (base, current, new) {
+            _ if current == new => return,
+            _ if current.is_none() || current == base => new.cloned(),
+            _ if new == base && self.mode != Mode::Force => return,
+            (Some(base), Some(current), Some(new)) if self.mode != Mode::Force => {
+                let merged = diffy::merge(base, current, new);
+                match &merged {
+                    Ok(_) => self.merged.push(path.to_owned()),
+                    Err(marked) => self.conflicts.push(conflict(Some(marked.clone()))),
+                }
+                Some(merged.unwrap_or_else(|marked| marked))
+            }
+            _ => {
+                self.conflicts.push(conflict(None));
+                new.cloned()
+            }
+        };
+        self.written.push(path.to_owned());
+        self.changes.push((path.to_owned(), text));
+    }
+
+    /// Fails if [`Update::apply`] would refuse.
+    pub fn check(&self) -> Result<(), Error> {
+        let blocks = |conflict: &&Conflict| {
+            self.mode == Mode::Careful || (self.mode == Mode::Mark && conflict.marked.is_none())
+        };
+        let blocking: Vec<Conflict> = self.conflicts.iter().filter(blocks).cloned().collect();
+        if blocking.is_empty() { Ok(()) } else { Err(Error::Conflicts(blocking)) }
+    }
+
+    /// Writes everything or nothing. What is forced out of the way is first copied to a new folder,
+    /// whose path is given.
+    pub fn apply(&self) -> Result<Option<PathBuf>, Error> {
+        self.check()?;
         if self.changes.is_empty() {
             return Ok(None);
         }
         if !self.folder.exists() {
             return self.create().map(|()| None);
         }
-        let backup = (!self.conflicts.is_empty()).then(|| self.back_up()).transpose()?;
-        let scratch = scratch_folder(&self.folder, ".lockstep-")?;
-        self.write_new(&scratch.path().join("new"))?;
-        let mut done = Vec::new();
-        self.swap_in(scratch.path(), &mut done).inspect_err(|_| {
-            done.iter().rev().for_each(|(from, to)| _ = fs::rename(to, from));
+        let backup = (self.mode == Mode::Force && !self.conflicts.is_empty())
+            .then(|| self.back_up())
+            .transpose()?;
+        crate::exchange::at_once(&self.folder, |folder| {
+            let scratch = scratch_folder(folder, ".lockstep-")?;
+            self.write_new(&scratch.path().join("new"))?;
+            let mut done = Vec::new();
+            self.swap_in(folder, scratch.path(), &mut done)
+                .inspect_err(|_| done.iter().rev().for_each(|(from, to)| _ = fs::rename(to, from)))
         })?;
         Ok(backup)
     }
@@ -124,9 +184,14 @@ impl Update {
     }
 
     /// Notes each rename in `done`, so that a failure can undo them.
-    fn swap_in(&self, scratch: &Path, done: &mut Vec<(PathBuf, PathBuf)>) -> Result<(), Error> {
+    fn swap_in(
+        &self,
+        folder: &Path,
+        scratch: &Path,
+        done: &mut Vec<(PathBuf, PathBuf)>,
+    ) -> Result<(), Error> {
         for (path, text) in &self.changes {
-            let file = self.folder.join(path);
+            let file = folder.join(path);
             let old = file
                 .symlink_metadata()
                 .is_ok()

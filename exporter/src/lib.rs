@@ -1,7 +1,9 @@
 //! Compiles a plan into a standalone Cargo project, writes it without losing an edit, and builds it.
 
 pub mod cache;
+pub mod deploy;
 mod emit;
+mod exchange;
 pub mod folder;
 mod lockfile;
 mod project;
@@ -34,6 +36,9 @@ pub enum Error {
     /// The project does not compile. This is what Cargo said.
     #[error("{0}")]
     Build(String),
+    /// The target cannot run this spec as it is meant.
+    #[error("{0}")]
+    Undeployable(String),
     /// One of lockstep's own assets is broken.
     #[error("this is a bug in lockstep: {0}")]
     Bug(String),

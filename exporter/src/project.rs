@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use engine::Plan;
-use engine::plan::{Action, Times};
+use engine::plan::Action;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use runtime::vars::Fallback;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::lockfile::Lockfile;
 use crate::rust::{one_line, package_name};
@@ -32,9 +33,14 @@ struct Optional {
     is_needed: fn(&Plan) -> bool,
 }
 
-const OPTIONAL: [Optional; 3] = [
+const OPTIONAL: [Optional; 4] = [
     Optional { module: "foreach", dependencies: &[], is_needed: has_loop },
     Optional { module: "model", dependencies: &[], is_needed: |plan| plan.model.is_some() },
+    Optional {
+        module: "schedule",
+        dependencies: &["croner", "signal-hook"],
+        is_needed: |plan| plan.schedule.is_some(),
+    },
     Optional { module: "sources", dependencies: &["include_dir"], is_needed: |_| false },
 ];
 
@@ -44,6 +50,20 @@ pub struct Project {
     pub name: String,
     /// The text of each file, by its path with `/` in it.
     pub files: BTreeMap<String, String>,
+    pub(crate) origin: String,
+}
+
+impl Project {
+    /// Files that are no Cargo project, to be written with the same care.
+    pub fn of_files(files: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { name: String::new(), files: files.into_iter().collect(), origin: String::new() }
+    }
+
+    /// Notes what it was made from. `spec` is the same for specs that mean the same.
+    pub fn made_from(self, spec: &str) -> Self {
+        let hash: String = Sha256::digest(spec).iter().map(|byte| format!("{byte:02x}")).collect();
+        Self { origin: format!("spec {hash}\n"), ..self }
+    }
 }
 
 /// Compiles `plan`.
@@ -72,7 +92,7 @@ pub fn generate(plan: &Plan) -> Result<Project, Error> {
     let dependencies: Vec<&str> = dependencies.lines().map(key).collect();
     files.insert("Cargo.lock".to_owned(), lockfile.pruned(&name, &dependencies));
     files.insert("runtime/Cargo.toml".to_owned(), manifest);
-    Ok(Project { name, files })
+    Ok(Project { name, files, origin: String::new() })
 }
 
 fn has_loop(plan: &Plan) -> bool {
@@ -123,10 +143,7 @@ fn describe(plan: &Plan) -> serde_json::Value {
             "description": description.as_deref().unwrap_or_default(),
         })
     });
-    let schedule = plan.schedule.as_ref().map(|schedule| match &schedule.times {
-        Times::Cron { fields, zone } => format!("at `{fields}` in {zone}"),
-        Times::Every(period) => format!("every {} seconds", period.as_secs()),
-    });
+    let schedule = plan.schedule.as_ref().map(ToString::to_string);
     json!({
         "name": plan.name,
         "goal": plan.goal,

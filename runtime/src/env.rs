@@ -14,15 +14,8 @@ pub struct Env(HashMap<String, String>);
 impl Env {
     /// The process's variables, over those of `file`, or else of `default_file` if that exists.
     pub fn load(file: Option<&Path>, default_file: Option<&Path>) -> Result<Self> {
-        let mut env = match file.or(default_file.filter(|file| file.is_file())) {
-            Some(file) => std::fs::read_to_string(file)
-                .map_err(|error| Error::new(Kind::Setup, error.to_string()))
-                .and_then(|text| Self::parse(&text))
-                .map_err(|error| error.within(format!("env file {}", file.display())))?,
-            None => Self::default(),
-        };
-        // A stray line in a file must not make a real run skip its waits.
-        env.0.remove(CLOCK_VARIABLE);
+        let file = file.or(default_file.filter(|file| file.is_file()));
+        let mut env = file.map(Self::read).transpose()?.unwrap_or_default();
         for (name, value) in std::env::vars_os() {
             if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string())
                 && !(value.is_empty() && env.0.contains_key(&name))
@@ -31,6 +24,23 @@ impl Env {
             }
         }
         Ok(env)
+    }
+
+    /// The variables of `file` alone.
+    pub fn read(file: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(file)
+            .map_err(|error| Error::new(Kind::Setup, error.to_string()));
+        let parsed = text.and_then(|text| Self::parse(&text));
+        let mut env =
+            parsed.map_err(|error| error.within(format!("env file {}", file.display())))?;
+        // A stray line in a file must not make a real run skip its waits.
+        env.0.remove(CLOCK_VARIABLE);
+        Ok(env)
+    }
+
+    /// Gives a variable a value.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.to_owned(), value.to_owned());
     }
 
     /// Reads `NAME=value` lines. Unlike a shell it never expands `$`, which passwords often hold,

@@ -28,6 +28,8 @@ pub struct Foreach {
     pub retry: Option<Retry>,
     /// The steps whose outputs `results` holds. By default, all.
     pub keep: Option<Vec<String>>,
+    /// What decides the shard of an item, if the items may be shared out.
+    pub shard: Option<Expr>,
 }
 
 /// What a failed item does to the rest.
@@ -43,7 +45,15 @@ impl Foreach {
     /// A loop that takes `items` in turn, and fails at the first that fails.
     pub fn new(item: &str, items: Expr) -> Self {
         let item = item.to_owned();
-        Self { item, items, concurrency: 1, on_error: OnError::Fail, retry: None, keep: None }
+        Self {
+            item,
+            items,
+            concurrency: 1,
+            on_error: OnError::Fail,
+            retry: None,
+            keep: None,
+            shard: None,
+        }
     }
 
     /// Works on this many items at once.
@@ -64,6 +74,11 @@ impl Foreach {
     /// Adds a step to those whose outputs `results` holds.
     pub fn keep(&mut self, step: &str) {
         self.keep.get_or_insert_default().push(step.to_owned());
+    }
+
+    /// Lets `--shard` share the items out. Those with the same `key` go to the same shard.
+    pub fn shard_by(&mut self, key: Expr) {
+        self.shard = Some(key);
     }
 
     /// Leaves every entry of `results` empty.
@@ -93,6 +108,8 @@ impl Run {
             lone => vec![lone],
         };
         let looped = Loop { name, each, body: &body };
+        let items = looped.own_share(self, items);
+        let items = self.or_fail(name, items)?;
         let endings = if each.concurrency > 1 {
             let endings = looped.run_on_pool(self, &items);
             self.or_fail(name, endings)?
@@ -105,6 +122,22 @@ impl Run {
 }
 
 impl Loop<'_> {
+    /// By content and not by position, since each shard fetches the list at its own time.
+    fn own_share(&self, run: &Run, items: Vec<Value>) -> Result<Vec<Value>> {
+        let (Some(key), Some((share, shares))) = (&self.each.shard, run.shard()) else {
+            return Ok(items);
+        };
+        let (mut scope, mut own) = (run.scope.clone(), Vec::new());
+        for item in items {
+            scope.insert(&self.each.item, item.clone());
+            // FNV-1a, which is the same on every machine and in every release.
+            let mix = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+            let hash = value::to_text(&key.value(&scope)?).bytes().fold(0xcbf2_9ce4_8422_2325, mix);
+            own.extend(((hash ^ (hash >> 32)) % shares == share).then_some(item));
+        }
+        Ok(own)
+    }
+
     fn run_in_turn(&self, run: &mut Run, items: &[Value]) -> Vec<Flow<Value>> {
         let mut endings = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {

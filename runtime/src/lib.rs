@@ -15,6 +15,7 @@ pub mod model;
 pub mod outcome;
 pub mod path;
 pub mod run;
+pub mod schedule;
 pub mod schema;
 pub mod scope;
 mod secrets;
@@ -34,6 +35,7 @@ pub mod prelude {
     pub use crate::model::{Ask, Model, Provider};
     pub use crate::path::extract;
     pub use crate::run::{Run, Workflow};
+    pub use crate::schedule::{Overlap, Schedule};
     pub use crate::scope::Scope;
     pub use crate::template::{Template, number, slack};
     pub use crate::text::Text;

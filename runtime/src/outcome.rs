@@ -36,6 +36,12 @@ impl Outcome {
         Self::new(Some(error.into()), &value::object::<&str>([]), Vec::new(), masker)
     }
 
+    /// A run that `by` dropped before its first step.
+    pub fn skipped(by: &str, reason: &str) -> Self {
+        let ending = Halt::Skipped { step: by.to_owned(), reason: reason.to_owned() };
+        Self::new(Some(ending), &value::object::<&str>([]), Vec::new(), &Masker::default())
+    }
+
     pub(crate) fn new(
         ending: Option<Halt>,
         output: &Value,

@@ -37,6 +37,8 @@ pub struct Start {
     pub vars: Vec<(String, String)>,
     /// The environment.
     pub env: Env,
+    /// Which of how many shares of each shared loop is this run's, counting from 0.
+    pub shard: Option<(u64, u64)>,
     /// Called for each request.
     pub before_send: Option<Box<BeforeSend>>,
 }
@@ -57,6 +59,7 @@ pub(crate) struct Shared {
     pub(crate) secrets: Secrets,
     pub(crate) client: Client,
     pub(crate) before_send: Option<Box<BeforeSend>>,
+    shard: Option<(u64, u64)>,
 }
 
 /// The loop item that is being worked on.
@@ -101,6 +104,11 @@ impl Workflow {
         Some(format!("there is no var `{name}`; this workflow has: {known}"))
     }
 
+    /// Fails if a run would fail before its first step.
+    pub fn check(&self, start: &Start) -> Result<()> {
+        self.prepare(start, &Secrets::read(&self.secrets, &start.env).1).map(drop)
+    }
+
     /// Checks that nothing is missing, and then runs `steps`.
     pub fn run(&self, start: Start, steps: impl FnOnce(&mut Run) -> Flow) -> Outcome {
         let (secrets, missing) = Secrets::read(&self.secrets, &start.env);
@@ -108,7 +116,12 @@ impl Workflow {
             Ok(prepared) => prepared,
             Err(error) => return Outcome::not_started(error, &secrets.masker),
         };
-        let shared = Arc::new(Shared { secrets, client, before_send: start.before_send });
+        let shared = Arc::new(Shared {
+            secrets,
+            client,
+            before_send: start.before_send,
+            shard: start.shard,
+        });
         let mut run = Run::new(shared, scope, clock);
         let ending = match (steps(&mut run).err(), run.deferred.take()) {
             (failed @ Some(Halt::Failed { .. }), _) | (_, failed @ Some(_)) => failed,
@@ -176,6 +189,11 @@ impl Run {
     /// The loop item that is being worked on.
     pub fn item(&self) -> Option<&Item> {
         self.item.as_ref()
+    }
+
+    /// Which of how many shares of each shared loop is this run's, counting from 0.
+    pub fn shard(&self) -> Option<(u64, u64)> {
+        self.shared.shard
     }
 
     /// The name of the step that is being worked on.

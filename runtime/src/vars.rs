@@ -56,7 +56,8 @@ impl Var {
         Self { fallback: Fallback::Env(variable.to_owned()), ..Self::required(name, kind) }
     }
 
-    pub(crate) fn resolve(&self, given: &[(String, String)], env: &Env) -> Result<Value, String> {
+    /// Its value, given the `--var` flags and the environment.
+    pub fn resolve(&self, given: &[(String, String)], env: &Env) -> Result<Value, String> {
         let name = &self.name;
         let given = given.iter().rev().find(|(key, _)| key == name);
         let resolved = match (given, &self.fallback) {

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use exporter::folder::Update;
+use exporter::folder::{Mode, Update};
 
 use super::verify;
 use crate::failure::{Exit, Outcome};
@@ -10,8 +10,8 @@ use crate::terminal::{self, quoted};
 
 /// Write a spec as a standalone Rust project, or update one that is there
 ///
-/// It writes everything or nothing, and never replaces a file that you edited or added. An edited
-/// file stays as it is for as long as what lockstep would generate for it does not change.
+/// It writes everything or nothing. Your edits are merged with what the spec changes, and if the two
+/// touch the same lines, the conflict is shown and nothing is written.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A file, a folder that holds agent.yaml, or a template's name
@@ -21,9 +21,12 @@ pub(crate) struct Args {
     /// Then build the project and compare it with the engine, as `verify` does
     #[arg(long)]
     verify: bool,
-    /// Write nothing, and exit with 3 if the project is not up to date
+    /// Write nothing, and exit with 3 if the spec has changed since the export
     #[arg(long, conflicts_with = "force")]
     check: bool,
+    /// Write conflicts into the files, with markers as git has them
+    #[arg(long, conflicts_with_all = ["check", "force"])]
+    merge: bool,
     /// Replace edited and foreign files, after copying them to .lockstep/backup-*
     #[arg(long)]
     force: bool,
@@ -33,47 +36,83 @@ impl Args {
     pub(crate) fn run(&self) -> Outcome {
         let spec = Spec::open(&self.spec)?;
         ProjectFile::of(&spec)?;
-        let project = exporter::generate(&spec.plan)?;
-        let existed = self.dir.join(".lockstep").exists();
-        let update = Update::plan(&project, &self.dir, self.force)?;
-        let (dir, list) = (quoted(&self.dir), |paths: &[String]| {
-            paths.iter().map(|path| format!("\n  {path}")).collect::<String>()
-        });
-        if self.check && !update.stale.is_empty() {
-            let which =
-                if existed { list(&update.stale) } else { " it has not been exported".to_owned() };
-            terminal::print(&format!("{dir} is not up to date:{which}\n"))?;
-            return Ok(Exit::Different);
+        let project = spec.project()?;
+        let mode = if self.force {
+            Mode::Force
+        } else if self.merge {
+            Mode::Mark
+        } else {
+            Mode::Careful
+        };
+        let update = Update::plan(&project, &self.dir, mode)?;
+        let exit = if self.check {
+            self.report_state(&update)?
+        } else {
+            self.write(&spec, &project.name, &update)?
+        };
+        if self.verify && exit == Exit::Success {
+            verify::Args::of_export(&self.spec, &self.dir).run()
+        } else {
+            Ok(exit)
         }
+    }
 
-        let backup = if self.check { None } else { update.apply(self.force)? };
-        let mut lines = vec![match (existed, update.stale.is_empty()) {
-            (_, true) => format!("{dir} is up to date"),
-            (true, false) => format!("Updated {dir}:{}", list(&update.stale)),
+    fn report_state(&self, update: &Update) -> Outcome {
+        let (dir, outdated) = (quoted(&self.dir), !update.outdated.is_empty());
+        let mut text = match (outdated, update.spec_changed) {
+            _ if !self.dir.join(".lockstep").exists() => format!("{dir} is no export\n"),
+            (true, true) => listed(
+                &format!("The spec has changed since {dir} was exported, in"),
+                &update.outdated,
+            ),
+            (true, false) => listed(
+                &format!(
+                    "{dir} matches the spec. Another version of lockstep wrote it, and this one would change"
+                ),
+                &update.outdated,
+            ),
+            (false, _) => format!("{dir} is up to date\n"),
+        };
+        text += &listed("Edited by hand", &update.edited);
+        terminal::print(&text)?;
+        Ok(if outdated && update.spec_changed { Exit::Different } else { Exit::Success })
+    }
+
+    fn write(&self, spec: &Spec, name: &str, update: &Update) -> Outcome {
+        let (dir, existed) = (quoted(&self.dir), self.dir.join(".lockstep").exists());
+        let backup = update.apply()?;
+        let mut text = match (existed, update.written.is_empty()) {
+            (_, true) => format!("{dir} is up to date\n"),
+            (true, false) => listed(&format!("Updated {dir}"), &update.written),
             (false, false) => {
-                format!("Exported {} to {dir}; its steps are in src/workflow.rs", project.name)
+                format!("Exported {name} to {dir}; its steps are in src/workflow.rs\n")
             }
-        }];
-        lines.extend(
-            (!update.kept.is_empty()).then(|| format!("Kept your edits to:{}", list(&update.kept))),
-        );
-        lines.extend(backup.map(|backup| format!("What was replaced is in {}", quoted(backup))));
+        };
+        let kept = update
+            .edited
+            .iter()
+            .filter(|path| !update.written.contains(path) || update.merged.contains(path));
+        text += &listed("Kept your edits to", &kept.cloned().collect::<Vec<_>>());
+        let marked: Vec<String> =
+            update.conflicts.iter().filter(|_| self.merge).map(|at| at.path.clone()).collect();
+        text += &listed("Resolve the conflict markers in", &marked);
+        text.extend(backup.map(|backup| format!("What was replaced is in {}\n", quoted(backup))));
         if !self.verify && !existed {
             let export =
                 if spec.own_file().is_some() { String::new() } else { format!(" --export {dir}") };
-            lines.push(format!(
-                "Check it against the engine:\n  lockstep verify {}{export}",
+            text += &format!(
+                "Check it against the engine:\n  lockstep verify {}{export}\n",
                 quoted(&self.spec)
-            ));
+            );
         }
-        terminal::print(&(lines.join("\n") + "\n"))?;
-        if !self.check {
-            ProjectFile::note_export(&spec, &self.dir)?;
-        }
-        if self.verify {
-            verify::Args::of_export(&self.spec, &self.dir).run()
-        } else {
-            Ok(Exit::Success)
-        }
+        terminal::print(&text)?;
+        ProjectFile::note_export(spec, &self.dir)?;
+        Ok(if marked.is_empty() { Exit::Success } else { Exit::Failed })
     }
+}
+
+/// Nothing, if there are no `paths`.
+fn listed(heading: &str, paths: &[String]) -> String {
+    let lines: String = paths.iter().map(|path| format!("  {path}\n")).collect();
+    if paths.is_empty() { lines } else { format!("{heading}:\n{lines}") }
 }

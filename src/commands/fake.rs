@@ -67,7 +67,7 @@ impl Args {
         }
         let candidates = in_environment();
 
-        let env = Env::load(None, None).map_err(|error| Failure::new(Exit::Failed, error))?;
+        let env = Env::load(None, None)?;
         let mut session = Session::new(if forwards {
             recorder::real_upstream(&env)?
         } else {

@@ -1,10 +1,13 @@
 //! One file for each command. The doc comment on its `Args` is its `--help`.
 
 pub(crate) mod check;
+pub(crate) mod deploy;
 pub(crate) mod diff;
+pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod fake;
 pub(crate) mod run;
 pub(crate) mod schema;
+pub(crate) mod serve;
 pub(crate) mod templates;
 pub(crate) mod verify;

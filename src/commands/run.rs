@@ -37,6 +37,9 @@ pub(crate) struct Args {
     /// Read variables from FILE, not the .env beside the spec. The real environment wins
     #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
+    /// Do only the I-th of N shares of each loop that has `shard`, counting from 0 or from 1
+    #[arg(long, value_name = "I/N", value_parser = cli::parse_shard, conflicts_with_all = ["tools", "scenario", "fixtures", "record"])]
+    shard: Option<(u64, u64)>,
     /// Print status, output, error and trace as one JSON document
     #[arg(long)]
     pub(crate) json: bool,
@@ -82,6 +85,7 @@ impl Args {
             input_file: self.input_file.clone(),
             vars: self.vars.clone(),
             env_file: self.env_file.clone(),
+            shard: self.shard,
             json: self.json,
         };
         let start = match flags.start(spec.beside(".env").as_deref()) {
@@ -270,7 +274,7 @@ fn play(
             input: given.input_text(),
             vars: given.var_texts().collect(),
             env: env.clone(),
-            before_send: None,
+            ..Start::default()
         };
         engine::interpret(&spec.plan, start, None)
     };

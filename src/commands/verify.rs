@@ -5,6 +5,7 @@ use exporter::folder::Update;
 use harness::bench::{Bench, Pair};
 use harness::report::{Case, Check, Finding, Kind, Report};
 use harness::side::{Program, Side};
+use runtime::cli::parse_shard;
 
 use crate::failure::{Exit, Failure, Outcome};
 use crate::judging::{FOUND_FOLDER, Judging, Task, this_program};
@@ -42,9 +43,11 @@ pub(crate) struct Args {
     /// Fail if a step, an arm or an error path never ran
     #[arg(long, conflicts_with = "shard")]
     require_coverage: bool,
-    /// Run the I-th of N even shares of the scenarios, counting from 1
+    /// Run the I-th of N even shares of the scenarios, counting from 0 or from 1
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
-    shard: Option<(usize, usize)>,
+    shard: Option<(u64, u64)>,
+    #[arg(skip)]
+    profile: Profile,
     #[command(flatten)]
     pub(crate) judging: Judging,
 }
@@ -62,7 +65,29 @@ impl Args {
         Self { specs: vec![spec.to_owned()], export: Some(export.to_owned()), ..Self::default() }
     }
 
+    /// Of `export`, or else of a fresh one.
+    pub(crate) fn for_deploy(
+        spec: &Path,
+        export: Option<PathBuf>,
+        profile: Profile,
+        explore: Option<usize>,
+    ) -> Self {
+        Self {
+            specs: vec![spec.to_owned()],
+            fresh: export.is_none(),
+            export,
+            profile,
+            explore,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn run(&self) -> Outcome {
+        Ok(self.run_and_keep()?.0)
+    }
+
+    /// Also gives the programs that were checked.
+    pub(crate) fn run_and_keep(&self) -> Outcome<(Exit, Vec<PathBuf>)> {
         let mut jobs = Vec::new();
         for argument in &self.specs {
             for spec in Spec::open_all(argument)? {
@@ -73,15 +98,19 @@ impl Args {
             return Err(Failure::new(Exit::Usage, "--export goes with one spec only"));
         }
         if let Some((share, shares)) = self.shard {
-            let mut turns = (1..=shares).cycle();
+            let mut turns = (1..=shares).map(|turn| turn % shares).cycle();
             jobs.iter_mut().for_each(|job| job.scenarios.retain(|_| turns.next() == Some(share)));
             jobs.retain(|job| !job.scenarios.is_empty());
         }
         let mut bench = self.judging.bench()?;
         // Both sides are known to honour the proxy, so the report only notes it if this fails.
         _ = bench.isolate();
-        let checks = jobs.iter().map(|job| self.check(&bench, job)).collect::<Outcome<_>>()?;
-        self.judging.finish(&Report { checks })
+        let mut programs = Vec::new();
+        let checks = jobs
+            .iter()
+            .map(|job| self.check(&bench, job, &mut programs))
+            .collect::<Outcome<_>>()?;
+        Ok((self.judging.finish(&Report { checks })?, programs))
     }
 
     fn job(&self, spec: Spec) -> Outcome<Job> {
@@ -113,14 +142,14 @@ impl Args {
         Ok(Job { spec, project, export, scenarios })
     }
 
-    fn check(&self, bench: &Bench, job: &Job) -> Outcome<Check> {
+    fn check(&self, bench: &Bench, job: &Job, programs: &mut Vec<PathBuf>) -> Outcome<Check> {
         let Job { spec, export, .. } = job;
-        let generated = exporter::generate(&spec.plan)?;
+        let generated = spec.project()?;
         let (sources, which, flag) = match export {
             Some(folder) => {
-                let behind = !Update::plan(&generated, folder, false)?.stale.is_empty();
-                let behind = if behind {
-                    ", which is older than the spec or than this lockstep"
+                let state = Update::plan(&generated, folder, Default::default())?;
+                let behind = if state.spec_changed && !state.outdated.is_empty() {
+                    ", which is older than the spec"
                 } else {
                     ""
                 };
@@ -133,7 +162,8 @@ impl Args {
             None => (Sources::of(&generated), "a fresh export".to_owned(), "--fresh".to_owned()),
         };
         let command = format!("lockstep verify {} {flag}", quoted(&spec.argument));
-        let program = build(&sources, &generated.name);
+        let program = build(&sources, &generated.name, &self.profile);
+        programs.extend(program.iter().cloned());
         harness::interrupt::check()?;
 
         let file = std::path::absolute(spec.file()?).unwrap_or_default().display().to_string();
@@ -203,14 +233,13 @@ impl Args {
     }
 }
 
-fn build(sources: &Sources, name: &str) -> Result<PathBuf, exporter::Error> {
+fn build(sources: &Sources, name: &str, profile: &Profile) -> Result<PathBuf, exporter::Error> {
     let (progress, mut compiled) = (Progress::new(), 0);
-    Cache::locate()?.build(sources, Profile::Dev, &mut |event| match event {
+    Cache::locate()?.build(sources, profile, &mut |event| match event {
         cache::Progress::Waiting => progress.stage("Waiting for another build"),
         cache::Progress::Started { cold: true } => {
-            progress.stage(&format!(
-                "Building {name} and its dependencies; later builds take a second or two"
-            ));
+            progress
+                .stage(&format!("Building {name} and its dependencies; later builds take seconds"));
         }
         cache::Progress::Started { cold: false } => progress.stage(&format!("Building {name}")),
         cache::Progress::Compiled(part) => {
@@ -218,13 +247,4 @@ fn build(sources: &Sources, name: &str) -> Result<PathBuf, exporter::Error> {
             progress.detail(&format!("Building {name}: {compiled} compiled, the last {part}"));
         }
     })
-}
-
-fn parse_shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let numbers = text
-        .split_once('/')
-        .and_then(|(share, shares)| Some((share.parse().ok()?, shares.parse().ok()?)));
-    numbers
-        .filter(|(share, shares)| (1..=*shares).contains(share))
-        .ok_or("write I/N, with I from 1 to N")
 }

@@ -104,6 +104,7 @@ agent:
         as: symbol
         on_error: continue
         keep: [change]
+        shard: symbol
         steps:
           - { step: fetch, type: tool, tool: fetch_prices }
           - step: history
@@ -150,6 +151,7 @@ agent:
         as: move
         on_error: continue
         keep: [summarize]
+        shard: move.symbol
         steps:
           - step: summarize
             title: Put the move into words.

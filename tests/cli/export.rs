@@ -78,33 +78,84 @@ fn exports_depend_on_what_the_runtime_depends_on() {
 }
 
 #[test]
-fn an_edit_stays_until_it_is_in_the_way_and_then_nothing_is_written() {
+fn an_edit_is_merged_and_a_conflict_writes_nothing() {
     let sandbox = Sandbox::with_export();
-    sandbox.edit("out/src/workflow.rs", "// Did it move a lot?", "// Mine.");
+    sandbox.edit("out/src/workflow.rs", "price.close > 0", "price.close > 1");
     sandbox.write("out/src/mine.rs", "// Mine too.");
-    sandbox.edit("spec/agent.yaml", "default: 1.5", "default: 2");
-    sandbox.sh("lockstep export spec out --check").exits(3).says("src/vars.rs");
-    sandbox.sh("lockstep export spec out").exits(0).says("Kept your edits to:\n  src/workflow.rs");
-    sandbox.sh("lockstep export spec out --check").exits(0);
-    assert!(sandbox.read("out/src/vars.rs").contains("VarType::Number, 2)"));
-
-    sandbox.edit("spec/agent.yaml", "default: 2", "default: 3");
+    sandbox
+        .sh("lockstep export spec out --check")
+        .exits(0)
+        .says("Edited by hand:\n  src/workflow.rs");
     sandbox.edit("spec/agent.yaml", ">= vars.threshold", "> vars.threshold");
+    sandbox.sh("lockstep export spec out --check").exits(3).says("The spec has changed");
+    sandbox.sh("lockstep export spec out").exits(0).says("Kept your edits to:\n  src/workflow.rs");
+    let merged = sandbox.read("out/src/workflow.rs");
+    assert!(merged.contains("price.close > 1") && merged.contains(") > vars.threshold"));
+
+    sandbox.edit("spec/agent.yaml", "default: 1.5", "default: 3");
+    sandbox.edit("spec/agent.yaml", "price.close > 0", "price.close > 2");
     let before = sandbox.tree("out");
-    sandbox.sh("lockstep export spec out").exits(2).says("src/workflow.rs (edited)");
+    sandbox
+        .sh("lockstep export spec out")
+        .exits(2)
+        .says("src/workflow.rs (edited)")
+        .says("<<<<<<<");
     assert_eq!(sandbox.tree("out"), before);
+
+    sandbox.sh("cp -r out marked && lockstep export spec marked --merge").exits(2);
+    let marked = sandbox.read("marked/src/workflow.rs");
+    assert!(
+        ["<<<<<<<", "price.close > 1", "price.close > 2"].iter().all(|text| marked.contains(text))
+    );
 
     sandbox.sh("lockstep export spec out --force").exits(0);
     let after = sandbox.tree("out");
     assert!(
-        after["src/workflow.rs"].contains("> vars.threshold")
+        after["src/workflow.rs"].contains("price.close > 2")
             && after["src/mine.rs"] == "// Mine too."
     );
     assert!(
-        after
-            .iter()
-            .any(|(path, text)| path.starts_with(".lockstep/backup-") && text.contains("// Mine."))
+        after.iter().any(|(path, text)| path.starts_with(".lockstep/backup-") && *text == merged)
     );
+}
+
+#[test]
+fn an_export_by_another_version_is_not_out_of_date() {
+    let sandbox = Sandbox::with_export();
+    for file in ["out/src/main.rs", "out/.lockstep/base/src/main.rs.orig"] {
+        sandbox.edit(file, "Reads the", "Read the");
+    }
+    sandbox.sh("lockstep export spec out --check").exits(0).says("Another version of lockstep");
+}
+
+#[test]
+fn a_kill_during_an_export_leaves_the_old_one_or_the_new() {
+    let sandbox = Sandbox::with_export();
+    sandbox.spec("  workflow: [{ step: s, stop: {} }]\n");
+    sandbox.sh("lockstep export . new").exits(0);
+    let versions = [sandbox.tree("out"), sandbox.tree("new")];
+    // It is killed at delays from the moment that its scratch folder appears.
+    for delay in 0..25 {
+        sandbox.sh("rm -rf .lockstep-* it && cp -r out it").exits(0);
+        let mut export = sandbox
+            .command("lockstep")
+            .args(["export", ".", "it"])
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        let has_begun = || {
+            sandbox
+                .path("")
+                .read_dir()
+                .unwrap()
+                .flatten()
+                .any(|entry| entry.file_name().to_string_lossy().starts_with(".lockstep-"))
+        };
+        while !has_begun() && export.try_wait().unwrap().is_none() {}
+        std::thread::sleep(std::time::Duration::from_millis(delay));
+        export.kill().and_then(|()| export.wait()).unwrap();
+        assert!(versions.contains(&sandbox.tree("it")), "after {delay} ms");
+    }
 }
 
 #[test]

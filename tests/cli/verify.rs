@@ -112,8 +112,8 @@ fn a_panic_is_different_and_a_broken_build_is_inconclusive() {
     let sandbox = Sandbox::with_export();
     sandbox.edit(
         "out/src/main.rs",
-        "runtime::cli::main(",
-        "_ = std::thread::spawn(|| panic!(\"oops\")).join();\nruntime::cli::main(",
+        "runtime::schedule::main(",
+        "_ = std::thread::spawn(|| panic!(\"oops\")).join();\nruntime::schedule::main(",
     );
     sandbox.sh("lockstep verify spec --explore 0").exits(3).says("the export panicked");
     sandbox.edit("out/src/main.rs", "fn main", "fn mian");
@@ -255,5 +255,5 @@ fn shards_split_the_scenarios_of_many_specs_evenly() {
         }
     }
     assert_eq!((seen.len(), seen.iter().collect::<std::collections::HashSet<_>>().len()), (18, 18));
-    sandbox.sh("lockstep verify all --shard 0/2").exits(64);
+    sandbox.sh("lockstep verify all --shard 3/2").exits(64);
 }

@@ -5,8 +5,9 @@ use indexmap::IndexMap;
 use runtime::prelude::{Request, Template, Text, slack};
 use runtime::text::Part;
 
-use super::lower::Lower;
+use super::lower::{Lower, literal};
 use super::request::{Delivery, Outbound};
+use crate::plan::Probe;
 use crate::spec::manifest::{self, Effect, Inject, Manifest, Slot};
 use crate::spec::schema::{Format, Kind, SchemaNode};
 
@@ -102,6 +103,25 @@ impl Lower<'_> {
             }
         }
         request
+    }
+
+    /// The component's probe, with the same credentials as a tool that has `secrets`.
+    pub(super) fn probe(
+        &mut self,
+        id: &str,
+        component: &Component,
+        secrets: &IndexMap<String, String>,
+        at: &Path,
+    ) -> Option<Probe> {
+        let given = component.slots.values().find_map(|slot| slot.probe.as_ref())?;
+        let request = self.with_credentials(component, component.ops.get(&given.op)?, secrets, at);
+        let input = literal(&Json::object(given.with.clone()));
+        Some(Probe {
+            component: id.to_owned(),
+            request,
+            input,
+            refused_when: given.refused_when.clone(),
+        })
     }
 
     /// A tool's `with`, checked as far as is possible before a run.

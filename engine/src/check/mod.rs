@@ -40,7 +40,7 @@ pub(crate) fn check(spec: Spec, document: &Document, problems: &mut Problems) ->
     let mut checker = Steps { lower, names, tools, model, system, uses_model: false };
     let steps = checker.list(&agent.workflow, &at.key("workflow"));
     let Steps { mut lower, names, tools, model, uses_model, .. } = checker;
-    let (tools, ops) = tools.finish(&names, &mut lower);
+    let (tools, ops, probes) = tools.finish(&names, &mut lower);
 
     let mut plan = Plan {
         workflow: Workflow { id: agent.id, vars: lowered_vars, secrets: Vec::new() },
@@ -51,6 +51,7 @@ pub(crate) fn check(spec: Spec, document: &Document, problems: &mut Problems) ->
         schedule,
         tools,
         ops,
+        probes,
         steps,
     };
     let key = plan.model.as_ref().and_then(|model| model.key.as_deref());

@@ -2,44 +2,42 @@
 
 use std::time::Duration;
 
-use croner::parser::{CronParser, Seconds, Year};
 use document::{Path, Problem, closest};
 use jiff::tz::TimeZone;
+use runtime::prelude::{Overlap as Overlaps, Schedule};
 
 use super::lower::Lower;
-use crate::plan::{Schedule, Times};
+
 use crate::spec::{Overlap, Trigger};
 
 impl Lower<'_> {
     pub(super) fn schedule(&mut self, trigger: &Trigger, at: &Path) -> Option<Schedule> {
         let Trigger::Schedule { cron, every, tz, overlap } = trigger;
-        let times = match (cron, every) {
+        let overlap =
+            if *overlap == Some(Overlap::Queue) { Overlaps::Queue } else { Overlaps::Skip };
+        match (cron, every) {
             (Some(fields), None) => {
-                if let Err(why) = check_cron(fields) {
-                    self.refuse(
-                        &at.key("cron"),
-                        why,
-                        "write minute, hour, day, month and weekday, such as `0 9 * * mon-fri`",
-                    );
-                }
-                let fields = fields.split_whitespace().collect::<Vec<_>>().join(" ");
-                Times::Cron {
-                    fields,
-                    zone: self.zone(tz.as_deref().unwrap_or("UTC"), &at.key("tz")),
-                }
+                let zone = self.zone(tz.as_deref().unwrap_or("UTC"), &at.key("tz"));
+                let help = "write minute, hour, day, month and weekday, such as `0 9 * * mon-fri`";
+                Schedule::cron(fields, &zone, overlap)
+                    .map_err(|why| self.refuse(&at.key("cron"), why.message, help))
+                    .ok()
             }
             (None, Some(every)) => {
                 if tz.is_some() {
                     self.problems.add(&at.key("tz"), "`tz` goes only with `cron`");
                 }
-                Times::Every(self.duration(every, &at.key("every"))?)
+                Schedule::every(
+                    self.duration(every, &at.key("every"))?.as_secs().cast_signed(),
+                    overlap,
+                )
+                .ok()
             }
             _ => {
                 self.problems.add(at, "a schedule has either `cron` or `every`");
-                return None;
+                None
             }
-        };
-        Some(Schedule { times, queues: *overlap == Some(Overlap::Queue) })
+        }
     }
 
     pub(super) fn duration(&mut self, text: &str, at: &Path) -> Option<Duration> {
@@ -66,30 +64,7 @@ impl Lower<'_> {
             };
             self.problems
                 .push(Problem::new(at, format!("there is no time zone `{name}`")).help(help));
-            String::new()
+            "UTC".to_owned()
         })
     }
-}
-
-fn check_cron(fields: &str) -> Result<(), String> {
-    if fields.split_whitespace().count() != 5 {
-        return Err("a cron schedule has five fields".to_owned());
-    }
-    // The parser also takes `L`, `W`, `#` and `?`, which most schedulers do not.
-    let plain = |word: &str| {
-        word.bytes().all(|byte| byte.is_ascii_digit())
-            || (word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_alphabetic()))
-    };
-    if let Some(word) = fields.split([' ', '\t', ',', '-', '/', '*']).find(|word| !plain(word)) {
-        return Err(format!("`{word}` is not part of the cron format"));
-    }
-    let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
-    let cron = parser
-        .sloppy_ranges(true)
-        .build()
-        .parse(fields)
-        .map_err(|_| "a field is out of range, runs backwards or is malformed")?;
-    let next = cron
-        .find_next_occurrence(&jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC), true);
-    next.map(drop).map_err(|_| "this date never occurs".to_owned())
 }

@@ -2,7 +2,7 @@
 
 use document::{Path, Problem, suggest};
 use runtime::error::excerpt;
-use runtime::prelude::{Ask, Foreach, Model, OnError, Provider, Template, Text};
+use runtime::prelude::{Ask, Expr, Foreach, Model, OnError, Provider, Template, Text};
 
 use super::lower::{Lower, identifier_problem};
 use super::names::Names;
@@ -148,6 +148,12 @@ impl Steps<'_> {
         let mark = self.names.mark();
         self.names.enter_loop();
         self.declare(&given.item, &at.key("as"));
+        // The key's reads are checked with those of the first step, which sees the same.
+        each.shard = match &given.shard {
+            Some(spec::Shard::ByKey(key)) => Some(self.lower.expr(key, &at.key("shard"))),
+            Some(spec::Shard::ByItem(true)) => Some(Expr::new(&format!("`{}`", given.item))),
+            Some(spec::Shard::ByItem(false)) | None => None,
+        };
         let body = self.list(&given.steps, &at.key("steps"));
         let mut own = self.names.hide_since(mark);
         own.retain(|name| *name != given.item);

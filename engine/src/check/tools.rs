@@ -12,7 +12,7 @@ use super::names::Names;
 use super::reads::Read;
 use super::request::{Delivery, Outbound};
 use crate::components::BUILT_IN;
-use crate::plan::{Call, Op, Tool};
+use crate::plan::{Call, Op, Probe, Tool};
 use crate::spec::tool as spec;
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ struct Declared {
 
 enum Lowered {
     Http(Box<Request>),
-    Op(Box<Op>, Box<Request>, Template),
+    Op(Box<Op>, Box<Request>, Template, Option<Box<Probe>>),
 }
 
 impl Tools {
@@ -95,7 +95,11 @@ impl Tools {
     }
 
     /// The tools that are called, and their ops.
-    pub(super) fn finish(mut self, names: &Names, lower: &mut Lower<'_>) -> (Vec<Tool>, Vec<Op>) {
+    pub(super) fn finish(
+        mut self,
+        names: &Names,
+        lower: &mut Lower<'_>,
+    ) -> (Vec<Tool>, Vec<Op>, Vec<Probe>) {
         for (index, tool) in self.declared.values().enumerate() {
             for (read, seen) in &tool.reads {
                 let root = &read.names[0];
@@ -112,12 +116,15 @@ impl Tools {
                 problem.into_iter().for_each(|problem| lower.problems.push(problem));
             }
         }
-        let mut ops: Vec<Op> = Vec::new();
+        let (mut ops, mut probes): (Vec<Op>, Vec<Probe>) = Default::default();
         let tools = self.called.iter().filter_map(|index| {
             let (name, tool) = self.declared.get_index_mut(*index)?;
             let call = match tool.call.take()? {
                 Lowered::Http(request) => Call::Http(request),
-                Lowered::Op(op, request, input) => {
+                Lowered::Op(op, request, input, probe) => {
+                    let is_new =
+                        |probe: &Probe| probes.iter().all(|known| known.request != probe.request);
+                    probes.extend(probe.map(|probe| *probe).filter(is_new));
                     let index = ops.iter().position(|known| *known == *op).unwrap_or(ops.len());
                     ops.extend((index == ops.len()).then_some(*op));
                     Call::Op { op: index, request, input }
@@ -125,7 +132,7 @@ impl Tools {
             };
             Some(Tool { name: name.clone(), call, extract: tool.extract.take() })
         });
-        (tools.collect(), ops)
+        (tools.collect(), ops, probes)
     }
 
     fn lower(&mut self, lower: &mut Lower<'_>, tool: &spec::Tool, at: &Path) -> Option<Lowered> {
@@ -171,7 +178,8 @@ impl Tools {
                 };
                 let mut request = Box::new(op.request.clone());
                 delivery.apply(&mut request);
-                Some(Lowered::Op(Box::new(op), request, input))
+                let probe = lower.probe(id, component, secrets, &at.key("secrets")).map(Box::new);
+                Some(Lowered::Op(Box::new(op), request, input, probe))
             }
         }
     }

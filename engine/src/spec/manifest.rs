@@ -42,6 +42,20 @@ pub(crate) struct Slot {
     pub(crate) env: String,
     /// Where it goes in each request.
     pub(crate) inject: Inject,
+    /// How to try it.
+    pub(crate) probe: Option<Probe>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Probe {
+    /// An op that only reads.
+    pub(crate) op: String,
+    #[serde(default)]
+    pub(crate) with: IndexMap<String, document::Json>,
+    /// Texts in an error that mean a refusal.
+    #[serde(default)]
+    pub(crate) refused_when: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

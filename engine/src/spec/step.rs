@@ -137,6 +137,8 @@ pub(crate) struct Loop {
     pub(crate) on_error: Option<OnError>,
     /// The only steps whose outputs `results` holds.
     pub(crate) keep: Option<Vec<String>>,
+    /// Lets `--shard` share the items out: `true`, or an expression whose value picks the shard.
+    pub(crate) shard: Option<Shard>,
     /// The steps for each item.
     #[schemars(length(min = 1))]
     pub(crate) steps: Vec<Step>,
@@ -220,4 +222,11 @@ pub(crate) struct Ending {
 pub(crate) enum StopStatus {
     Skipped,
     Completed,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub(crate) enum Shard {
+    ByItem(bool),
+    ByKey(String),
 }

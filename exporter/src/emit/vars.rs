@@ -1,6 +1,7 @@
 //! `src/vars.rs`: what a run is given.
 
 use engine::Plan;
+use runtime::schedule::{Schedule, Times};
 use runtime::vars::Fallback;
 
 use super::{PRELUDE, file};
@@ -37,5 +38,27 @@ pub(super) fn emit(plan: &Plan) -> String {
     }
     let comment = doc("A request can name a secret as `${NAME}` only if it is listed here.");
     let function = body.into_function(&comment, "pub fn declare() -> Workflow");
-    file("The settings and secrets that a run is given.", [PRELUDE.to_owned(), function])
+    let items =
+        [PRELUDE.to_owned(), function].into_iter().chain(plan.schedule.as_ref().map(emit_schedule));
+    file("The settings and secrets that a run is given.", items)
+}
+
+fn emit_schedule(Schedule { times, overlap }: &Schedule) -> String {
+    let mut body = Body::new();
+    match times {
+        Times::Cron(cron) => {
+            let arguments = [
+                ("fields", (&cron.fields).into()),
+                ("name", cron.zone.iana_name().unwrap_or("UTC").into()),
+            ];
+            body.statement(&format!("Schedule::cron({{}}, {{}}, Overlap::{overlap:?})"), arguments);
+        }
+        Times::Every(seconds) => {
+            body.line(&format!("Schedule::every({seconds}, Overlap::{overlap:?})"))
+        }
+    }
+    body.into_function(
+        &doc("When `tick` and `serve` run the workflow."),
+        "pub fn schedule() -> Result<Schedule>",
+    )
 }

@@ -173,6 +173,9 @@ fn emit_foreach(body: &mut Body, each: &Foreach) {
         if let Some(policy) = each.retry {
             body.line(&format!("each.retry({});", retry(policy)));
         }
+        if let Some(key) = &each.shard {
+            body.statement("each.shard_by({});", [("key", key.into())]);
+        }
         if each.keep.as_ref().is_some_and(Vec::is_empty) {
             body.line("each.keep_nothing();");
         }

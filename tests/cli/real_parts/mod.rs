@@ -1,5 +1,7 @@
 //! Tests that need more than Rust and a C compiler. `.ci/run` installs what they use.
 
+mod schedulers;
+
 use std::io::ErrorKind;
 use std::net::TcpListener;
 

@@ -1,0 +1,211 @@
+//! The files by which a scheduler other than cron runs an export.
+//!
+//! Each wakes the program at least at every due time, in UTC, and the program decides whether it is
+//! due. So all of them keep the schedule's own time zone and its rules for clock changes.
+
+mod wake;
+
+use engine::Plan;
+use engine::plan::{Action, Step};
+use minijinja::Environment;
+use minijinja::value::Serde;
+use runtime::cli::Flags;
+use runtime::prelude::Method;
+use runtime::schedule::Schedule;
+use runtime::schedule::install::tick_arguments;
+use runtime::vars::Fallback;
+use serde_json::json;
+
+use crate::Error;
+pub use wake::Wake;
+
+/// Kubernetes adds 11 characters to a CronJob's name, and allows 63.
+const MAX_CRON_JOB_NAME: usize = 52;
+const GITHUB_LEAST_MINUTES: u16 = 5;
+
+/// What the files are for.
+pub struct Deployment<'a> {
+    /// The workflow.
+    pub plan: &'a Plan,
+    /// Its schedule.
+    pub schedule: &'a Schedule,
+    /// The name of its program.
+    pub name: &'a str,
+    /// The vars to run it with.
+    pub flags: &'a Flags,
+}
+
+/// Each file's name and text.
+pub type Files = Vec<(String, String)>;
+
+impl Deployment<'_> {
+    /// A hardened service and its timer. Both paths are absolute.
+    pub fn systemd(&self, program: &str, env_file: Option<&str>) -> Result<Files, Error> {
+        let is_refused =
+            |path: &&str| path.contains(|c: char| c.is_control() || "\"'\\:$".contains(c));
+        if let Some(path) = [program].into_iter().chain(env_file).find(is_refused) {
+            return Err(refusal(format!(
+                "systemd cannot take the path {path:?}; use one without quotes, `\\`, `:` or `$`"
+            )));
+        }
+        let word = |word: &String| json!(word).to_string().replace('%', "%%").replace('$', "$$");
+        let mut arguments: Vec<String> =
+            tick_arguments(self.flags, "/dev/null").iter().map(word).collect();
+        if env_file.is_some() {
+            "%d/env".clone_into(&mut arguments[2]);
+        }
+        let context = json!({
+            "program": word(&program.to_owned()),
+            "arguments": arguments,
+            "env_file": env_file.map(|path| path.replace('%', "%%")),
+            "calendars": self.wake()?.calendars(),
+        });
+        let service = self.render(
+            format!("{}.service", self.name),
+            include_str!("../../assets/deploy/service.j2"),
+            &context,
+        );
+        Ok(vec![
+            service?,
+            self.render(
+                format!("{}.timer", self.name),
+                include_str!("../../assets/deploy/timer.j2"),
+                &context,
+            )?,
+        ])
+    }
+
+    /// An image of the static program, which runs as a daemon unless it is given other arguments.
+    pub fn docker(&self) -> Result<Files, Error> {
+        let arguments: Vec<String> =
+            ["serve".to_owned()].into_iter().chain(self.var_arguments()).collect();
+        let dockerfile = self.render(
+            "Dockerfile".to_owned(),
+            include_str!("../../assets/deploy/dockerfile.j2"),
+            &json!({ "arguments": arguments }),
+        )?;
+        Ok(vec![dockerfile, (".dockerignore".to_owned(), format!("*\n!{}\n", self.name))])
+    }
+
+    /// A CronJob, and the files of its image. With `shards`, each run is an Indexed Job.
+    pub fn kubernetes(&self, image: &str, shards: Option<u32>) -> Result<Files, Error> {
+        shards.map_or(Ok(()), |_| self.check_shardable())?;
+        let mut arguments = vec!["tick".to_owned(), "--job-name=$(JOB_NAME)".to_owned()];
+        arguments.extend(shards.map(|shards| format!("--shard=$(JOB_COMPLETION_INDEX)/{shards}")));
+        arguments.extend(self.var_arguments().map(|argument| argument.replace('$', "$$")));
+        let job = self.name[..self.name.len().min(MAX_CRON_JOB_NAME)].trim_end_matches('-');
+        let context = json!({ "job": job, "image": image, "shards": shards, "arguments": arguments, "cron": self.wake()?.cron() });
+        let manifest = self.render(
+            "cronjob.yaml".to_owned(),
+            include_str!("../../assets/deploy/cronjob.j2"),
+            &context,
+        )?;
+        Ok([vec![manifest], self.docker()?].concat())
+    }
+
+    /// A workflow that builds the export in `folder`, a path from the root of its repository.
+    pub fn github_actions(&self, folder: &str) -> Result<Files, Error> {
+        let wake = self.wake()?;
+        if wake.least_gap() < GITHUB_LEAST_MINUTES {
+            return Err(refusal(format!(
+                "GitHub wakes a workflow at most every {GITHUB_LEAST_MINUTES} minutes, and this schedule needs more"
+            )));
+        }
+        if let Some(name) =
+            self.variables().into_iter().find(|name| name.to_uppercase().starts_with("GITHUB_"))
+        {
+            return Err(refusal(format!(
+                "GitHub allows no secret called {name}; rename the variable"
+            )));
+        }
+        // Text from the user reaches the shell only through variables, and is never an expression.
+        let literal = |text: &str| text.replace("${{", "${{ '${{' }}");
+        let arguments: Vec<String> =
+            self.var_arguments().map(|argument| literal(&argument)).collect();
+        let context =
+            json!({ "folder": literal(folder), "arguments": arguments, "cron": wake.cron() });
+        Ok(vec![self.render(
+            format!("{}.yml", self.name),
+            include_str!("../../assets/deploy/github.j2"),
+            &context,
+        )?])
+    }
+
+    fn wake(&self) -> Result<Wake, Error> {
+        Wake::of(self.schedule).ok_or_else(|| {
+            refusal(
+                "this target wakes only at whole minutes; use --to docker for this schedule"
+                    .to_owned(),
+            )
+        })
+    }
+
+    fn var_arguments(&self) -> impl Iterator<Item = String> {
+        self.flags.vars.iter().map(|(name, value)| format!("--var={name}={value}"))
+    }
+
+    /// The environment variables that a run needs.
+    fn variables(&self) -> Vec<&String> {
+        let workflow = &self.plan.workflow;
+        let not_given = workflow
+            .vars
+            .iter()
+            .filter(|var| self.flags.vars.iter().all(|(name, _)| *name != var.name));
+        let defaults = not_given.filter_map(|var| {
+            if let Fallback::Env(name) = &var.fallback { Some(name) } else { None }
+        });
+        workflow
+            .secrets
+            .iter()
+            .chain(defaults)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
+    }
+
+    /// Every shard runs every step outside the shared loops, so none of those may write.
+    fn check_shardable(&self) -> Result<(), Error> {
+        let mut pending: Vec<&Step> = self.plan.steps.iter().collect();
+        let mut shares = false;
+        while let Some(step) = pending.pop() {
+            match &step.action {
+                Action::Foreach { each, .. } if each.shard.is_some() => shares = true,
+                Action::Tool(tool) if self.plan.tools[*tool].request().method != Method::Get => {
+                    return Err(refusal(format!(
+                        "every shard would repeat the write of `{}`, which is in no loop that has `shard`",
+                        step.name
+                    )));
+                }
+                action => pending.extend(action.arms().into_iter().flatten()),
+            }
+        }
+        if shares {
+            Ok(())
+        } else {
+            Err(refusal(
+                "no loop of this spec has `shard`, so there is nothing to share out".to_owned(),
+            ))
+        }
+    }
+
+    fn render(
+        &self,
+        file: String,
+        template: &str,
+        context: &serde_json::Value,
+    ) -> Result<(String, String), Error> {
+        let mut context = context.clone();
+        (context["name"], context["variables"]) = (json!(self.name), json!(self.variables()));
+        context["schedule"] = json!(self.schedule.to_string());
+        let mut environment = Environment::new();
+        environment.add_filter("quoted", |text: &str| json!(text).to_string());
+        let text = environment
+            .render_str(template, Serde(&context))
+            .map_err(|error| Error::Bug(format!("{file}: {error:#}")))?;
+        Ok((file, text.trim_end().to_owned() + "\n"))
+    }
+}
+
+fn refusal(why: String) -> Error {
+    Error::Undeployable(why)
+}

@@ -1,0 +1,109 @@
+//! The times, in UTC, at which a scheduler must wake a job so that no due time is missed.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use runtime::schedule::{Cron, Schedule, Times};
+
+const DAY_MINUTES: i64 = 24 * 60;
+/// Two years of clock changes show every offset that a zone's rules have.
+const CHANGES: usize = 6;
+const WEEKDAYS: [&str; 7] = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"];
+
+/// Cron fields in UTC. `None` is every value.
+#[derive(Debug)]
+pub struct Wake([Option<Vec<u16>>; 5]);
+
+impl Wake {
+    /// `None` for a schedule that is not in whole minutes.
+    pub fn of(schedule: &Schedule) -> Option<Self> {
+        let (times, dates): (BTreeSet<i64>, _) = match &schedule.times {
+            Times::Every(seconds) if seconds % 60 == 0 => (
+                (0..DAY_MINUTES).map(|n| n * (seconds / 60 % DAY_MINUTES) % DAY_MINUTES).collect(),
+                None,
+            ),
+            Times::Every(_) => return None,
+            Times::Cron(cron) => (minutes_in_utc(schedule, cron), Some(&cron.values[2..])),
+        };
+        // A time that falls on another day in UTC is woken for on every day.
+        let same_day = times.iter().all(|time| (0..DAY_MINUTES).contains(time));
+        let date = |field: usize| dates.filter(|_| same_day).and_then(|dates| dates[field].clone());
+        let part = |unit: i64, count: i64| {
+            let values: BTreeSet<u16> = times
+                .iter()
+                .map(|time| (time.rem_euclid(DAY_MINUTES) / unit % count) as u16)
+                .collect();
+            (values.len() < count as usize).then(|| values.into_iter().collect())
+        };
+        Some(Self([part(1, 60), part(60, 24), date(0), date(1), date(2)]))
+    }
+
+    /// As five cron fields. They are plain lists, which all schedulers read alike.
+    pub fn cron(&self) -> String {
+        self.0.each_ref().map(list).join(" ")
+    }
+
+    /// As systemd's `OnCalendar`. It wants both day and weekday, so cron's "either" takes two.
+    pub fn calendars(&self) -> Vec<String> {
+        let [minutes, hours, days, months, _] = self.0.each_ref().map(list);
+        let calendar = |weekdays: &str, days: &str| {
+            format!("{weekdays}*-{months}-{days} {hours}:{minutes}:00 UTC")
+        };
+        let on_weekdays = self.0[4].as_ref().map(|weekdays| {
+            let names: Vec<&str> =
+                weekdays.iter().map(|day| WEEKDAYS[usize::from(*day) % 7]).collect();
+            calendar(&(names.join(",") + " "), "*")
+        });
+        let on_days = (self.0[2].is_some() || on_weekdays.is_none()).then(|| calendar("", &days));
+        on_days.into_iter().chain(on_weekdays).collect()
+    }
+
+    /// The fewest minutes between two wakes, counting no further than an hour.
+    pub(super) fn least_gap(&self) -> u16 {
+        let Some(minutes) = &self.0[0] else { return 1 };
+        let next = minutes.iter().skip(1).copied().chain(minutes.first().map(|first| first + 60));
+        minutes.iter().zip(next).map(|(this, next)| next - this).min().unwrap_or(60)
+    }
+}
+
+/// Each due time of day at each of the zone's offsets, in minutes from the local date's start in UTC.
+fn minutes_in_utc(schedule: &Schedule, cron: &Cron) -> BTreeSet<i64> {
+    let now = Timestamp::now();
+    let changes: Vec<_> = cron.zone.following(now).take(CHANGES).collect();
+    let offsets = changes.iter().map(|change| change.offset()).chain([cron.zone.to_offset(now)]);
+    let values = |field: usize, count: u16| {
+        cron.values[field].clone().unwrap_or_else(|| (0..count).collect())
+    };
+    let local: Vec<i64> = values(1, 24)
+        .into_iter()
+        .flat_map(|hour| values(0, 60).into_iter().map(move |minute| i64::from(hour * 60 + minute)))
+        .collect();
+    let mut times: BTreeSet<i64> = offsets
+        .flat_map(|offset| local.iter().map(move |time| time - i64::from(offset.seconds() / 60)))
+        .collect();
+    // A time that a change skips is due at the change, whichever date that falls on in a later year.
+    for change in &changes {
+        let (at, before) = (
+            change.timestamp(),
+            cron.zone.to_offset(change.timestamp() - jiff::SignedDuration::from_secs(1)),
+        );
+        let skipped = (i64::from(before.seconds() / 60)..i64::from(change.offset().seconds() / 60))
+            .map(|offset| at.as_second() / 60 + offset);
+        let hit =
+            skipped.map(|wall| wall.rem_euclid(DAY_MINUTES)).find(|wall| local.contains(wall));
+        let minute_of_day = at.as_second() / 60 % DAY_MINUTES;
+        let day_shift = (minute_of_day + i64::from(before.seconds() / 60)).div_euclid(DAY_MINUTES)
+            * DAY_MINUTES;
+        times.extend(
+            (hit.is_some() || schedule.due_minute(at).is_some())
+                .then_some(minute_of_day - day_shift),
+        );
+    }
+    times
+}
+
+fn list(values: &Option<Vec<u16>>) -> String {
+    values.as_ref().map_or("*".to_owned(), |values| {
+        values.iter().map(u16::to_string).collect::<Vec<_>>().join(",")
+    })
+}

@@ -1,0 +1,132 @@
+//! Puts this program into the user's crontab, and takes it out again.
+//!
+//! Each version gets a file of its own, so the change of the crontab is the one moment at which the
+//! old version gives way to the new.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hasher};
+use std::path::{Path, PathBuf};
+
+use super::crontab::{self, quote};
+use super::ledger::{Ledger, STATE_VARIABLE, at, lock_file, replace, state_root};
+use super::{Job, job};
+use crate::cli::Flags;
+use crate::env::Env;
+use crate::error::{Error, Kind, Result};
+use crate::run::{Start, Workflow};
+use crate::value::{self, Value};
+
+/// The folder in a job's [`Ledger`] that holds its installed program.
+pub const PROGRAMS: &str = "programs";
+
+/// Checks that `env_file` alone gives all that a run needs, since a scheduler passes no environment on.
+pub fn check_settings(
+    workflow: &Workflow,
+    vars: &[(String, String)],
+    env_file: Option<&Path>,
+) -> Result<()> {
+    let env = env_file.map(Env::read).transpose()?.unwrap_or_default();
+    let checked = workflow.check(&Start { vars: vars.to_vec(), env, ..Start::default() });
+    checked.map_err(|error| match env_file {
+        Some(file) => error.within(format!("{} is not enough", file.display())),
+        None => error.within("name a file with --env-file"),
+    })
+}
+
+/// The arguments of `tick` that carry `flags` on. The env file goes by its path, and so no secret.
+pub fn tick_arguments(flags: &Flags, env_file: &str) -> Vec<String> {
+    let mut words = vec!["tick".to_owned(), "--env-file".to_owned(), env_file.to_owned()];
+    words.extend(flags.vars.iter().map(|(name, value)| format!("--var={name}={value}")));
+    words.extend(flags.input.iter().map(|input| format!("--input={input}")));
+    let input_file = flags.input_file.iter().flat_map(std::path::absolute);
+    words.extend(input_file.map(|file| format!("--input-file={}", file.display())));
+    words.extend(flags.shard.map(|(share, shares)| format!("--shard={share}/{shares}")));
+    words
+}
+
+/// The crontab block that runs `program` with `flags`.
+pub fn cron_block(
+    id: &str,
+    program: &Path,
+    flags: &Flags,
+    env_file: Option<&Path>,
+) -> Result<String> {
+    let absolute = |path: &Path| {
+        std::path::absolute(path).map(|path| path.display().to_string()).map_err(at(path))
+    };
+    let arguments = tick_arguments(flags, &absolute(env_file.unwrap_or(Path::new("/dev/null")))?);
+    let is_plain = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+    let words = [absolute(program)?].into_iter().chain(arguments);
+    let words: Vec<String> = words
+        .map(|word| if is_plain(&word) { Ok(word) } else { quote(&word) })
+        .collect::<Result<_>>()?;
+    crontab::block(
+        id,
+        &format!("{STATE_VARIABLE}={} {}", quote(&absolute(&state_root()?)?)?, words.join(" ")),
+    )
+}
+
+/// Takes the job `id` out of the crontab, and keeps its state. Gives whether it was installed.
+pub fn uninstall(id: &str) -> Result<bool> {
+    let _lock = lock_crontab()?;
+    let changed = crontab::put(id, "")?;
+    Ok(fs::remove_dir_all(Ledger::of(id, None)?.folder.join(PROGRAMS)).is_ok() || changed)
+}
+
+impl Job<'_> {
+    /// Gives whether anything changed.
+    pub(super) fn install(&self) -> Result<bool> {
+        if !self.schedule.is_in_whole_minutes() {
+            return Err(Error::new(
+                Kind::Setup,
+                "cron wakes only at whole minutes; use `serve` for this schedule",
+            ));
+        }
+        let env_file =
+            self.flags.env_file.as_deref().or(self.default_env_file.filter(|file| file.is_file()));
+        check_settings(self.workflow, &self.flags.vars, env_file)?;
+        let this = std::env::current_exe().map_err(at(Path::new("this program")))?;
+        let bytes = fs::read(&this).map_err(at(&this))?;
+        let mut hash = DefaultHasher::new();
+        hash.write(&bytes);
+        let folder = self.ledger()?.folder.join(PROGRAMS);
+        let program = folder.join(format!("{:016x}", hash.finish()));
+        let block = cron_block(&self.workflow.id, &program, self.flags, env_file)?;
+
+        let _lock = lock_crontab()?;
+        let is_new = !program.exists();
+        if is_new {
+            fs::create_dir_all(&folder).map_err(at(&folder))?;
+            replace(&program, &bytes, 0o755)?;
+        }
+        let changed = crontab::put(&self.workflow.id, &block)
+            .inspect_err(|_| _ = is_new.then(|| fs::remove_file(&program)))?;
+        let others =
+            fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        others.filter(|other| *other != program).for_each(|old: PathBuf| _ = fs::remove_file(old));
+        Ok(changed || is_new)
+    }
+
+    /// The schedule, whether it is installed, the last run and the next.
+    pub(super) fn status(&self) -> Result<Value> {
+        let installed = crontab::read()
+            .ok()
+            .map(|table| crontab::find(&table, &self.workflow.id))
+            .transpose()?;
+        let next = self.schedule.after(job::now()?).map(|next| next.to_string().into());
+        Ok(value::object([
+            ("id", self.workflow.id.as_str().into()),
+            ("schedule", self.schedule.to_string().into()),
+            ("installed", installed.flatten().is_some().into()),
+            ("last", self.ledger()?.last().unwrap_or(Value::Null)),
+            ("next", next.unwrap_or(Value::Null)),
+        ]))
+    }
+}
+
+/// Two installs at once would each write back a table without the other's block.
+fn lock_crontab() -> Result<File> {
+    let path = state_root()?.join("crontab.lock");
+    let lock = lock_file(&path)?;
+    lock.lock().map(|()| lock).map_err(at(&path))
+}

@@ -1,0 +1,12 @@
+//! Running on a schedule: when it is due, doing so once, and installing into cron.
+
+mod commands;
+pub mod crontab;
+pub mod install;
+mod job;
+pub mod ledger;
+mod times;
+
+pub use commands::main;
+pub use job::Job;
+pub use times::{Cron, Overlap, Schedule, Times};

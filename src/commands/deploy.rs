@@ -1,0 +1,320 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use exporter::cache::Profile;
+use exporter::deploy::{Deployment, Files};
+use runtime::cli::{Flags, parse_assignment};
+use runtime::schedule::install::{self, PROGRAMS};
+use runtime::schedule::ledger::state_root;
+
+use super::verify;
+use crate::failure::{Exit, Failure, Outcome};
+use crate::project_file::{ProjectFile, relative, replace_file};
+use crate::spec::Spec;
+use crate::terminal::{self, quoted};
+
+/// Put a spec's export on its schedule
+///
+/// It builds the export for release, verifies that very program, and checks the env file. Only then
+/// does it install into your crontab, or write the files of another target.
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// A file, a folder that holds agent.yaml, or a template's name
+    #[arg(required = true)]
+    spec: Option<PathBuf>,
+    /// What is to run it
+    #[arg(long, required = true)]
+    to: Option<Target>,
+    /// The project to deploy [default: the spec's own export, or else a fresh one]
+    #[arg(long, value_name = "DIR")]
+    export: Option<PathBuf>,
+    /// Deploy a fresh export, even if the spec has one
+    #[arg(long, conflicts_with = "export")]
+    fresh: bool,
+    /// The file that each run reads its variables from [default: the .env beside the spec]
+    #[arg(long, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+    /// Set a var for every run
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_assignment)]
+    vars: Vec<(String, String)>,
+    /// Build a static program for this Rust target, which this machine must be able to run
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// Share each run among this many pods of Kubernetes
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    shards: Option<u32>,
+    /// The image that the CronJob runs [default: the program's name]
+    #[arg(long)]
+    image: Option<String>,
+    /// Write the files here, and install nothing [default for all but cron: deploy/<target>]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace files there that were edited
+    #[arg(long)]
+    force: bool,
+    /// The most scenarios to derive while verifying
+    #[arg(long, value_name = "N")]
+    explore: Option<usize>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show each installed job's schedule, last result and next run
+    List {
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take a job out of the crontab, and keep its state
+    Remove {
+        /// The spec's `agent.id`
+        id: String,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Target {
+    /// Your crontab
+    Cron,
+    /// A hardened service and a timer
+    Systemd,
+    /// A small image without root, which runs as a daemon
+    Docker,
+    /// A CronJob, and its image
+    Kubernetes,
+    /// A scheduled workflow that builds the committed export
+    GithubActions,
+}
+
+/// All that is known before anything is built.
+struct Prepared {
+    name: String,
+    env_file: Option<PathBuf>,
+    /// The folder and its files, unless the job is to be installed.
+    out: Option<(PathBuf, Files)>,
+}
+
+impl Args {
+    pub(crate) fn run(&self) -> Outcome {
+        match (&self.command, &self.spec, self.to) {
+            (Some(Command::List { json }), ..) => list(*json),
+            (Some(Command::Remove { id }), ..) if install::uninstall(id)? => {
+                terminal::print(&format!("Removed {id}, and kept its state.\n"))
+            }
+            (Some(Command::Remove { id }), ..) => {
+                Err(Failure::new(Exit::Failed, format!("{id} is not installed"))
+                    .help("`lockstep deploy list` shows what is".to_owned()))
+            }
+            (None, Some(spec), Some(to)) => self.deploy(&Spec::open(spec)?, to),
+            _ => Err(Failure::new(Exit::Usage, "give a spec and --to")),
+        }
+    }
+
+    fn deploy(&self, spec: &Spec, to: Target) -> Outcome {
+        let export =
+            self.export.clone().or(ProjectFile::of(spec)?.export(spec).filter(|_| !self.fresh));
+        let Prepared { name, env_file, out } = self.prepare(spec, to, export.as_deref())?;
+        let written = out
+            .map(|(folder, files)| {
+                exporter::folder::Update::plan(
+                    &exporter::Project::of_files(files),
+                    &folder,
+                    self.mode(),
+                )
+                .map(|update| (folder, update))
+            })
+            .transpose()?;
+        written.iter().try_for_each(|(_, update)| update.check())?;
+
+        let host = || format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
+        let profile = match to {
+            // GitHub builds the program itself.
+            Target::GithubActions => Profile::Dev,
+            Target::Docker | Target::Kubernetes => {
+                Profile::Static(self.target.clone().unwrap_or_else(host))
+            }
+            Target::Cron | Target::Systemd => {
+                self.target.clone().map_or(Profile::Release, Profile::Static)
+            }
+        };
+        let (verdict, programs) =
+            verify::Args::for_deploy(&spec.argument, export, profile, self.explore)
+                .run_and_keep()?;
+        let (Exit::Success, [program]) = (verdict, &programs[..]) else {
+            return Err(Failure::new(
+                verdict,
+                "nothing was deployed, because the export did not pass",
+            ));
+        };
+
+        let Some((folder, update)) = written else {
+            let mut arguments = install::tick_arguments(
+                &self.flags(),
+                &env_file.unwrap_or("/dev/null".into()).to_string_lossy(),
+            );
+            "install".clone_into(&mut arguments[0]);
+            let status = duct::cmd(program, arguments)
+                .unchecked()
+                .run()
+                .map_err(Failure::writing(program))?
+                .status;
+            return Ok(if status.success() { Exit::Success } else { Exit::Failed });
+        };
+        if to != Target::GithubActions {
+            let bytes = std::fs::read(program).map_err(Failure::writing(program))?;
+            replace_file(&folder.join(&name), bytes, Some(std::fs::Permissions::from_mode(0o755)))?;
+        }
+        update.apply()?;
+        terminal::print(&format!(
+            "Wrote {}. To put it to work:\n{}",
+            quoted(&folder),
+            next_steps(to, &folder, &name, self.image.as_deref().unwrap_or(&name))
+        ))
+    }
+
+    /// Refuses whatever can be refused before the build, which takes a while.
+    fn prepare(&self, spec: &Spec, to: Target, export: Option<&Path>) -> Outcome<Prepared> {
+        let (plan, flags) = (&spec.plan, &self.flags());
+        let misuse = plan.workflow.unknown_var(&self.vars);
+        let misuse = misuse
+            .or((to != Target::Kubernetes && (self.shards.is_some() || self.image.is_some()))
+                .then(|| "--shards and --image go with --to kubernetes".to_owned()));
+        misuse.map_or(Ok(()), |misuse| Err(Failure::new(Exit::Usage, misuse)))?;
+        let schedule = plan.schedule.as_ref().ok_or_else(|| {
+            Failure::new(Exit::Failed, "the spec has no schedule").help(
+                "add `trigger: { type: schedule, cron: \"0 9 * * *\" }` to the agent".to_owned(),
+            )
+        })?;
+        let usual = spec
+            .beside(".env")
+            .into_iter()
+            .chain(export.map(|folder| folder.join(".env")))
+            .find(|file| file.is_file());
+        let env_file = self.env_file.clone().or(usual).map(|file| absolute(&file));
+        if matches!(to, Target::Cron | Target::Systemd) || self.env_file.is_some() {
+            install::check_settings(&plan.workflow, &self.vars, env_file.as_deref())?;
+        }
+        if to != Target::Docker && !schedule.is_in_whole_minutes() {
+            return Err(Failure::new(Exit::Failed, "this target wakes only at whole minutes")
+                .help("use --to docker, or the export's `serve`".to_owned()));
+        }
+
+        let name = exporter::generate(plan)?.name;
+        let label = clap::ValueEnum::to_possible_value(&to)
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default();
+        let folder = self.out.clone().unwrap_or_else(|| Path::new("deploy").join(label));
+        let (program, deployment) =
+            (absolute(&folder.join(&name)), Deployment { plan, schedule, name: &name, flags });
+        let files = match to {
+            Target::Cron => vec![(
+                "crontab".to_owned(),
+                install::cron_block(&plan.workflow.id, &program, flags, env_file.as_deref())?,
+            )],
+            Target::Systemd => deployment.systemd(
+                &program.to_string_lossy(),
+                env_file.as_deref().map(Path::to_string_lossy).as_deref(),
+            )?,
+            Target::Docker => deployment.docker()?,
+            Target::Kubernetes => {
+                deployment.kubernetes(self.image.as_deref().unwrap_or(&name), self.shards)?
+            }
+            Target::GithubActions => deployment.github_actions(&path_in_repository(export))?,
+        };
+        let out = (to != Target::Cron || self.out.is_some()).then_some((folder, files));
+        Ok(Prepared { name, env_file, out })
+    }
+
+    fn flags(&self) -> Flags {
+        Flags { vars: self.vars.clone(), ..Flags::default() }
+    }
+
+    fn mode(&self) -> exporter::folder::Mode {
+        if self.force { exporter::folder::Mode::Force } else { exporter::folder::Mode::Careful }
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Where a checkout has the export. Without one, it is taken to be the repository itself.
+fn path_in_repository(export: Option<&Path>) -> String {
+    let path = export.and_then(|export| {
+        let export = export.canonicalize().ok()?;
+        relative(
+            export
+                .ancestors()
+                .find(|folder| folder.join(".git").exists())
+                .unwrap_or(Path::new(".")),
+            &export,
+        )
+    });
+    path.map_or(".".to_owned(), |path| path.display().to_string())
+}
+
+fn next_steps(to: Target, folder: &Path, name: &str, image: &str) -> String {
+    let (file, image) = (|name: &str| quoted(absolute(&folder.join(name))), quoted(image));
+    let build = format!("docker build -t {image} {}", quoted(folder));
+    let steps = match to {
+        Target::Cron => vec![
+            format!("add the lines of {} to a crontab, or on any machine run", file("crontab")),
+            format!("{} install --env-file FILE", file(name)),
+        ],
+        Target::Systemd => vec![
+            format!(
+                "sudo systemctl link {} {}",
+                file(&format!("{name}.service")),
+                file(&format!("{name}.timer"))
+            ),
+            format!("sudo systemctl enable --now {name}.timer"),
+        ],
+        Target::Docker => vec![
+            build,
+            format!("docker run --detach --restart unless-stopped --env-file FILE {image}"),
+        ],
+        Target::Kubernetes => vec![
+            format!("{build} && docker push {image}"),
+            format!("kubectl create secret generic {name} --from-env-file FILE"),
+            format!("kubectl apply -f {}", file("cronjob.yaml")),
+        ],
+        Target::GithubActions => vec![
+            format!(
+                "commit the export, and {} as .github/workflows/{name}.yml",
+                file(&format!("{name}.yml"))
+            ),
+            "gh secret set --env-file FILE".to_owned(),
+        ],
+    };
+    steps.iter().map(|step| format!("  {step}\n")).collect()
+}
+
+/// Each job's own program knows its schedule, so that is asked.
+fn list(json: bool) -> Outcome {
+    let entries = |folder: PathBuf| {
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    };
+    let mut jobs: Vec<PathBuf> = entries(state_root()?).collect();
+    jobs.sort();
+    let programs = jobs.into_iter().filter_map(|job| {
+        entries(job.join(PROGRAMS))
+            .filter(|file| file.file_name().is_some_and(|name| name != ".partial"))
+            .max()
+    });
+    let ask = |program: PathBuf| {
+        let status =
+            duct::cmd(&program, ["status"].into_iter().chain(json.then_some("--json"))).read();
+        status.map_err(|cause| {
+            Failure::new(Exit::Failed, format!("cannot ask {}: {cause}", program.display()))
+        })
+    };
+    let statuses: Vec<String> = programs.map(ask).collect::<Outcome<_>>()?;
+    terminal::print(&match json {
+        true => format!("[{}]\n", statuses.join(",")),
+        false if statuses.is_empty() => "No job is installed.\n".to_owned(),
+        false => statuses.join("\n") + "\n",
+    })
+}

@@ -1,0 +1,122 @@
+//! Deploying, with a stand-in for the `crontab` command.
+
+use crate::sandbox::{Ran, Sandbox};
+
+const CRONTAB: &str = r#"#!/bin/sh
+table=$(dirname "$0")/../table
+if [ "$1" = -l ]; then cat "$table"; else cat > "$table.new" && mv "$table.new" "$table"; fi
+"#;
+const OTHER_LINES: &str = "MAILTO=me\n# mine\n5 4 * * * backup  %x\n";
+const ENV: &str = "ALPHAVANTAGE_API_KEY=secret-alpha\nSUPABASE_URL=https://p.supabase.test\n\
+    SUPABASE_KEY=secret-supabase\nSLACK_BOT_TOKEN=secret-slack\n";
+
+/// Every test deploys a static program, so that one optimized build serves them all.
+pub(crate) fn deploy() -> String {
+    format!(
+        "lockstep deploy spec --explore 0 --target {}-unknown-linux-gnu",
+        std::env::consts::ARCH
+    )
+}
+
+/// market-etl with an env file and an export, and a crontab that has other lines.
+pub(crate) fn ready() -> Sandbox {
+    let sandbox = Sandbox::with_export();
+    sandbox.write("spec/.env", ENV).write("bin/crontab", CRONTAB).write("table", OTHER_LINES);
+    sandbox.sh("chmod +x bin/crontab").exits(0);
+    sandbox
+}
+
+fn with_crontab(sandbox: &Sandbox, script: &str) -> Ran {
+    sandbox.sh(&format!("PATH=$PWD/bin:$PATH; {script}"))
+}
+
+#[test]
+fn deploying_adds_one_block_once_and_only_after_every_check() {
+    let sandbox = ready();
+    let (sh, deploy) = (|script: &str| with_crontab(&sandbox, script), deploy() + " --to cron");
+    sh(&deploy).exits(0).says("Installed market-etl");
+    let table = sandbox.read("table");
+    let block = table.strip_prefix(OTHER_LINES).unwrap();
+    assert!(
+        block.lines().count() == 3 && block.contains("spec/.env") && !block.contains("secret-")
+    );
+    sh(&deploy).exits(0).says("installed already");
+    sh("LOCKSTEP_CLOCK=2027-01-04T12:01:00Z lockstep deploy list")
+        .says("market-etl: at `0 */6 * * *` in UTC, in the crontab\n  last: never\n  next: 2027-01-04T18:00:00Z");
+
+    let state = sandbox.tree("../state");
+    sandbox.write("short.env", ENV.replace("SLACK_BOT_TOKEN", "OTHER"));
+    sh(&format!("SLACK_BOT_TOKEN=x {deploy} --env-file short.env"))
+        .exits(2)
+        .says("SLACK_BOT_TOKEN");
+    sandbox.edit("out/src/workflow.rs", ">= vars.threshold", "<= vars.threshold");
+    sh(&deploy).exits(3).says("nothing was deployed");
+    assert!(sandbox.read("table") == table && sandbox.tree("../state") == state);
+
+    sandbox.write("../state/market-etl/runs.jsonl", "{}\n");
+    sh("lockstep deploy remove market-etl && lockstep deploy list")
+        .exits(0)
+        .says("No job is installed");
+    assert_eq!(sandbox.read("table"), OTHER_LINES);
+    assert_eq!(sandbox.read("../state/market-etl/runs.jsonl"), "{}\n");
+}
+
+#[test]
+fn a_copied_program_installs_itself_and_a_kill_leaves_one_whole_version() {
+    let sandbox = ready();
+    sandbox.sh(&format!("{} --to cron --out server", deploy())).exits(0);
+    assert!(sandbox.read("server/crontab").contains("server/market-etl' tick"));
+    let install =
+        "env -i HOME=$PWD/home PATH=$PWD/bin:/usr/bin:/bin ./copy install --env-file spec/.env";
+    sandbox.sh(&format!("cp server/market-etl copy && {install}")).exits(0);
+    for delay in 0..40 {
+        // A byte at the end makes it another version.
+        let kill = format!(
+            "cp copy next; echo >> next; mv next copy; {install} & sleep 0.0{delay:02}; kill -9 $!; wait"
+        );
+        sandbox.sh(&kill);
+        let table = sandbox.read("table");
+        let block = table.strip_prefix(OTHER_LINES).unwrap();
+        assert_eq!(block.lines().count(), 3, "{table}");
+        let command = block.lines().nth(1).unwrap().trim_start_matches("* ");
+        sandbox.sh(&command.replace(" tick ", " next ")).exits(0).says(":00:00Z");
+    }
+    sandbox.sh(&install.replace("install", "uninstall")).exits(0);
+    assert_eq!(sandbox.read("table"), OTHER_LINES);
+}
+
+#[test]
+fn a_target_refuses_what_it_cannot_do_right() {
+    let sandbox = ready();
+    sandbox.edit("spec/agent.yaml", "shard: move.symbol", "");
+    sandbox
+        .sh("lockstep deploy spec --to kubernetes --shards 2")
+        .exits(2)
+        .says("every shard would repeat the write");
+    sandbox.edit("spec/agent.yaml", r#"cron: "0 */6 * * *", tz: UTC"#, "every: 2m");
+    sandbox.sh("lockstep deploy spec --to github-actions").exits(2).says("at most every 5 minutes");
+    sandbox.edit("spec/agent.yaml", "every: 2m", "every: 90s");
+    sandbox.sh("lockstep deploy spec --to systemd").exits(2).says("only at whole minutes");
+    assert!(!sandbox.path("deploy").exists());
+}
+
+#[test]
+fn doctor_names_missing_variables_and_refused_credentials() {
+    let sandbox = ready();
+    sandbox
+        .sh("lockstep doctor market-etl")
+        .exits(2)
+        .says("fail  variables   SUPABASE_KEY is not set");
+    sandbox
+        .sh("lockstep doctor spec")
+        .exits(0)
+        .says("pass  toolchain   cargo")
+        .hides("credentials");
+    sandbox.write(
+        "s.yaml",
+        "routes:\n  - request: { url: 'https://slack.com/api/auth.test' }\n    response: { json: { ok: false, error: invalid_auth } }\n",
+    );
+    let probed = sandbox.sh("lockstep fake --scenario s.yaml -- lockstep doctor spec --probe");
+    probed.exits(2).says("refuses: ").says("invalid_auth").says("accepts ALPHAVANTAGE_API_KEY");
+    assert!(!probed.stdout.contains("secret-"));
+}
