@@ -46,7 +46,7 @@ impl Env {
     /// Reads `NAME=value` lines. Unlike a shell it never expands `$`, which passwords often hold,
     /// and its errors never quote a line.
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let mut env = Self::default();
         let mut rest = text.trim_start();
         while !rest.is_empty() {

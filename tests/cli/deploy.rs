@@ -7,7 +7,7 @@ table=$(dirname "$0")/../table
 if [ "$1" = -l ]; then cat "$table"; else cat > "$table.new" && mv "$table.new" "$table"; fi
 "#;
 const OTHER_LINES: &str = "MAILTO=me\n# mine\n5 4 * * * backup  %x\n";
-const ENV: &str = "ALPHAVANTAGE_API_KEY=secret-alpha\nSUPABASE_URL=https://p.supabase.test\n\
+const ENV: &str = "ALPHAVANTAGE_API_KEY=secret-alpha\nSUPABASE_URL=https://p.supabase.co\n\
     SUPABASE_KEY=secret-supabase\nSLACK_BOT_TOKEN=secret-slack\n";
 
 /// Every test deploys a static program, so that one optimized build serves them all.

@@ -53,7 +53,7 @@ fn an_unknown_var_and_a_live_run_with_a_scenario_are_misuse() {
 fn the_env_file_beside_the_spec_is_read_and_the_real_environment_wins() {
     let sandbox = Sandbox::new();
     sandbox.write("job/agent.yaml", "version: 1.1\nvars: { a: { type: string, default: '${A}' }, b: { type: string, default: '${B}' } }\nagent: { id: i, name: n, role: r, goal: g, workflow: [{ step: s, type: transform, set: { all: '[vars.a, vars.b, $now() > \"2020\"]' } }] }");
-    sandbox.write("job/.env", "\u{feff}# settings\r\nexport A = \"pa$word \\\"x\\\"\" # why\r\nB=file\r\nLOCKSTEP_CLOCK=2001-01-01T00:00:00Z\r\n");
+    sandbox.write("job/.env", "\u{feff}# settings\r\nexport A = \"pa$word \\\"x\\\"\" # why\rB=file\r\nLOCKSTEP_CLOCK=2001-01-01T00:00:00Z\r\n");
     assert_eq!(
         sandbox.sh("B=real lockstep run job").exits(0).json()["s"]["all"],
         json!(["pa$word \"x\"", "real", true])

@@ -80,7 +80,7 @@ fn ticks_at_once_late_ticks_and_overlaps_never_double_a_run() {
     at("12:05", "./job tick").exits(0).says("an earlier run is still going");
     lock.unlock().unwrap();
     at("12:12", "./job tick --woken-by '*/5 * * * *'").exits(0);
-    at("12:15", "./job tick --env-file gone").exits(1).says("gone");
+    at("12:15", "./job tick --env-file gone").exits(2).says("gone");
     assert_eq!(
         runs(&sandbox, "once")[1..],
         ["12:05:00Z skipped", "12:12:00Z completed", "12:15:00Z failed"]

@@ -1,4 +1,4 @@
-//! Reads the command line, runs the workflow once, and reports how it ended.
+//! Reads the command line, runs the workflow, and reports how it ended.
 
 mod tools;
 mod vars;
@@ -7,5 +7,5 @@ mod workflow;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    runtime::cli::main(&vars::declare(), workflow::run)
+    runtime::schedule::main(&vars::declare(), vars::schedule(), workflow::run)
 }

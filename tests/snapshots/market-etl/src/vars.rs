@@ -21,3 +21,8 @@ pub fn declare() -> Workflow {
     workflow.secret("SLACK_BOT_TOKEN");
     workflow
 }
+
+/// When `tick` and `serve` run the workflow.
+pub fn schedule() -> Result<Schedule> {
+    Schedule::cron("0 */6 * * *", "UTC", Overlap::Skip)
+}

@@ -9,6 +9,7 @@ pub fn run(run: &mut Run) -> Flow {
     // Load each symbol, and carry on past one that fails.
     let mut each = Foreach::new("symbol", expr!("vars.symbols"));
     each.on_error(OnError::Continue);
+    each.shard_by(expr!("symbol"));
     each.keep("change");
     run.foreach("load", &each, load_symbol)?;
 
@@ -17,6 +18,7 @@ pub fn run(run: &mut Run) -> Flow {
 
     let mut each = Foreach::new("move", expr!("pending.rows"));
     each.on_error(OnError::Continue);
+    each.shard_by(expr!("move.symbol"));
     each.keep("summarize");
     run.foreach("announce", &each, announce_move)?;
 
