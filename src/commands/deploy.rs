@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use exporter::cache::Profile;
 use exporter::deploy::{Deployment, Files};
 use runtime::cli::{Flags, parse_assignment};
+use runtime::clock::CLOCK_VARIABLE;
 use runtime::schedule::install::{self, PROGRAMS};
 use runtime::schedule::ledger::state_root;
 
@@ -150,6 +151,8 @@ impl Args {
             ));
         };
 
+        check_schedule(spec, program)?;
+
         let Some((folder, update)) = written else {
             let mut arguments = install::tick_arguments(
                 &self.flags(),
@@ -235,6 +238,24 @@ impl Args {
     fn mode(&self) -> exporter::folder::Mode {
         if self.force { exporter::folder::Mode::Force } else { exporter::folder::Mode::Careful }
     }
+}
+
+/// `verify` compares runs and not their times, so it passes an export that has an older schedule.
+fn check_schedule(spec: &Spec, program: &Path) -> Outcome<()> {
+    const TIMES: usize = 2000;
+    let now = jiff::Timestamp::now();
+    let due = spec.plan.schedule.iter().flat_map(|schedule| schedule.all_after(now).take(TIMES));
+    let next = duct::cmd!(program, "next", format!("--count={TIMES}"))
+        .env(CLOCK_VARIABLE, now.to_string());
+    let printed = next.stderr_null().read().unwrap_or_default();
+    if printed.lines().eq(due.map(|time| time.to_string())) {
+        return Ok(());
+    }
+    Err(Failure::new(
+        Exit::Different,
+        "nothing was deployed, because the export's schedule is not the spec's",
+    )
+    .help("run `lockstep export` again".to_owned()))
 }
 
 fn absolute(path: &Path) -> PathBuf {

@@ -49,8 +49,10 @@ fn deploying_adds_one_block_once_and_only_after_every_check() {
     sh(&format!("SLACK_BOT_TOKEN=x {deploy} --env-file short.env"))
         .exits(2)
         .says("SLACK_BOT_TOKEN");
+    sandbox.edit("spec/agent.yaml", "0 */6", "5 */6");
+    sh(&deploy).exits(3).says("schedule is not the spec's");
     sandbox.edit("out/src/workflow.rs", ">= vars.threshold", "<= vars.threshold");
-    sh(&deploy).exits(3).says("nothing was deployed");
+    sh(&deploy).exits(3).says("nothing was deployed, because the export did not pass");
     assert!(sandbox.read("table") == table && sandbox.tree("../state") == state);
 
     sandbox.write("../state/market-etl/runs.jsonl", "{}\n");

@@ -94,17 +94,21 @@ fn ticks_at_once_late_ticks_and_overlaps_never_double_a_run() {
 #[test]
 fn serve_finishes_a_queued_run_on_sigterm() {
     let sandbox = job("daemon", "every: 1s, overlap: queue");
-    sandbox.write("../state/daemon/running.lock", "");
-    let lock = std::fs::File::open(sandbox.path("../state/daemon/running.lock")).unwrap();
-    lock.lock().unwrap();
-    let mut serve = sandbox.command(sandbox.path("job").to_str().unwrap());
-    let mut daemon = Background(serve.arg("serve").stderr(Stdio::null()).spawn().unwrap());
-    eventually(|| sandbox.path("../state/daemon/waiting.lock").exists());
-    kill_process(Pid::from_child(&daemon.0), Signal::TERM).unwrap();
-    lock.unlock().unwrap();
-    assert_eq!(daemon.0.wait().unwrap().code(), Some(0));
-    let runs = runs(&sandbox, "daemon");
-    assert!(runs.len() == 1 && runs[0].ends_with("completed"), "{runs:?}");
+    for command in ["exec ./job serve", "exec lockstep serve ."] {
+        sandbox.sh("rm -rf ../state").exits(0);
+        sandbox.write("../state/daemon/running.lock", "");
+        let lock = std::fs::File::open(sandbox.path("../state/daemon/running.lock")).unwrap();
+        lock.lock().unwrap();
+        let mut daemon = Background(
+            sandbox.command("sh").args(["-c", command]).stderr(Stdio::null()).spawn().unwrap(),
+        );
+        eventually(|| sandbox.path("../state/daemon/waiting.lock").exists());
+        kill_process(Pid::from_child(&daemon.0), Signal::TERM).unwrap();
+        lock.unlock().unwrap();
+        assert_eq!(daemon.0.wait().unwrap().code(), Some(0));
+        let runs = runs(&sandbox, "daemon");
+        assert!(runs.len() == 1 && runs[0].ends_with("completed"), "{runs:?}");
+    }
 }
 
 #[test]
