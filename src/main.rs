@@ -52,6 +52,8 @@ enum Command {
     Fake(fake::Args),
     Deploy(deploy::Args),
     Serve(serve::Args),
+    Lock(commands::lock::Args),
+    Scaffold(commands::scaffold::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
 }
@@ -78,6 +80,8 @@ fn main() -> ExitCode {
         Command::Fake(args) => (args.run(), false),
         Command::Deploy(args) => (args.run(), false),
         Command::Serve(args) => (args.run(), false),
+        Command::Lock(args) => (args.run(), false),
+        Command::Scaffold(args) => (args.run(), false),
         Command::Doctor(args) => (args.run(), args.json),
         Command::Schema(args) => (args.run(), false),
     };

@@ -62,7 +62,13 @@ impl Spec {
             }
             None => (Document::open(&file)?, Home::File(file)),
         };
-        Ok(Self { argument: argument.to_owned(), plan: engine::load(&document)?, document, home })
+        let folder = if let Home::File(file) = &home { file.parent() } else { None };
+        Ok(Self {
+            argument: argument.to_owned(),
+            plan: engine::load(&document, folder)?,
+            document,
+            home,
+        })
     }
 
     /// As [`Spec::open`], but a folder without a spec of its own stands for all the specs below it.
@@ -187,7 +193,7 @@ impl Named {
     }
 }
 
-fn spec_in(folder: &Path) -> PathBuf {
+pub(crate) fn spec_in(folder: &Path) -> PathBuf {
     let other = folder.join("agent.yml");
     if other.exists() && !folder.join(SPEC_FILE).exists() { other } else { folder.join(SPEC_FILE) }
 }

@@ -4,6 +4,7 @@ mod check;
 mod components;
 mod interpret;
 pub mod journal;
+pub mod lock;
 pub mod plan;
 mod spec;
 
@@ -12,9 +13,9 @@ use document::{Document, Invalid};
 pub use interpret::interpret;
 pub use plan::Plan;
 
-/// Checks a spec, and gives its plan or every problem in it.
-pub fn load(document: &Document) -> Result<Plan, Invalid> {
-    document.read(|spec, problems| check::check(spec, document, problems))
+/// Checks a spec, and gives its plan or every problem in it. `folder` holds the files beside it.
+pub fn load(document: &Document, folder: Option<&std::path::Path>) -> Result<Plan, Invalid> {
+    document.read(|spec, problems| check::check(spec, document, folder, problems))
 }
 
 /// The JSON Schema of a spec, for editors.

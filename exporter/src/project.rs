@@ -33,7 +33,9 @@ struct Optional {
     is_needed: fn(&Plan) -> bool,
 }
 
-const OPTIONAL: [Optional; 4] = [
+const OPTIONAL: &[Optional] = &[
+    Optional { module: "context", dependencies: &[], is_needed: |_| false },
+    Optional { module: "scaffold", dependencies: &[], is_needed: |_| false },
     Optional { module: "foreach", dependencies: &[], is_needed: has_loop },
     Optional { module: "model", dependencies: &[], is_needed: |plan| plan.model.is_some() },
     Optional {
@@ -41,6 +43,12 @@ const OPTIONAL: [Optional; 4] = [
         dependencies: &["croner", "signal-hook"],
         is_needed: |plan| plan.schedule.is_some(),
     },
+    Optional {
+        module: "serve",
+        dependencies: &["http-body-util", "hyper", "hyper-util", "tokio"],
+        is_needed: |_| false,
+    },
+    Optional { module: "store", dependencies: &["ring", "rusqlite"], is_needed: |_| false },
     Optional { module: "sources", dependencies: &["include_dir"], is_needed: |_| false },
 ];
 

@@ -79,7 +79,7 @@ impl Flags {
             None => self.input.clone().unwrap_or_default(),
         };
         let env = Env::load(self.env_file.as_deref(), default_env_file)?;
-        Ok(Start { input, vars: self.vars.clone(), env, shard: self.shard, before_send: None })
+        Ok(Start { input, vars: self.vars.clone(), env, shard: self.shard, ..Start::default() })
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! lockstep's engine links this crate, and each export holds a copy of the modules that it uses.
 
+mod approval;
 pub mod cli;
 pub mod clock;
+pub mod context;
 pub mod env;
 pub mod error;
 pub mod expr;
+pub mod files;
 pub mod foreach;
 pub mod http;
 pub mod json;
@@ -15,6 +18,7 @@ pub mod model;
 pub mod outcome;
 pub mod path;
 pub mod run;
+pub mod scaffold;
 pub mod schedule;
 pub mod schema;
 pub mod scope;
@@ -31,7 +35,7 @@ pub mod prelude {
     pub use crate::error::{Error, Flow, Halt, Kind, Result};
     pub use crate::expr::Expr;
     pub use crate::foreach::{Foreach, OnError};
-    pub use crate::http::{Body, Method, Mode, Request, Retry, Rule};
+    pub use crate::http::{Body, Method, Mode, OAuth, Paginate, Request, Retry, Rule};
     pub use crate::model::{Ask, Model, Provider};
     pub use crate::path::extract;
     pub use crate::run::{Run, Workflow};

@@ -1,5 +1,6 @@
 //! One run of a workflow: its start, its steps and its end.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ pub struct Start {
     pub env: Env,
     /// Which of how many shares of each shared loop is this run's, counting from 0.
     pub shard: Option<(u64, u64)>,
+    /// In place of the usual folder of all state.
+    pub state_root: Option<PathBuf>,
     /// Called for each request.
     pub before_send: Option<Box<BeforeSend>>,
 }
@@ -60,6 +63,8 @@ pub(crate) struct Shared {
     pub(crate) client: Client,
     pub(crate) before_send: Option<Box<BeforeSend>>,
     shard: Option<(u64, u64)>,
+    id: String,
+    state_root: Option<PathBuf>,
 }
 
 /// The loop item that is being worked on.
@@ -78,6 +83,8 @@ pub(crate) struct Step {
     waits: Vec<Duration>,
     /// A write went out, so the step as a whole may not be tried again.
     pub(crate) wrote: bool,
+    /// That of the last answer.
+    pub(crate) content_type: Option<ureq::http::HeaderValue>,
 }
 
 impl Workflow {
@@ -121,6 +128,8 @@ impl Workflow {
             client,
             before_send: start.before_send,
             shard: start.shard,
+            id: self.id.clone(),
+            state_root: start.state_root,
         });
         let mut run = Run::new(shared, scope, clock);
         let ending = match (steps(&mut run).err(), run.deferred.take()) {
@@ -194,6 +203,12 @@ impl Run {
     /// Which of how many shares of each shared loop is this run's, counting from 0.
     pub fn shard(&self) -> Option<(u64, u64)> {
         self.shared.shard
+    }
+
+    /// The folder of this workflow's state, which may not exist yet.
+    pub fn state_folder(&self) -> Result<PathBuf> {
+        let root = self.shared.state_root.clone().map_or_else(crate::files::state_root, Ok)?;
+        Ok(root.join(crate::files::key(&self.shared.id)))
     }
 
     /// The name of the step that is being worked on.

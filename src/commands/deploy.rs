@@ -5,8 +5,8 @@ use exporter::cache::Profile;
 use exporter::deploy::{Deployment, Files};
 use runtime::cli::{Flags, parse_assignment};
 use runtime::clock::CLOCK_VARIABLE;
+use runtime::files::state_root;
 use runtime::schedule::install::{self, PROGRAMS};
-use runtime::schedule::ledger::state_root;
 
 use super::verify;
 use crate::failure::{Exit, Failure, Outcome};

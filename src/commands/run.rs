@@ -274,6 +274,7 @@ fn play(
             input: given.input_text(),
             vars: given.var_texts().collect(),
             env: env.clone(),
+            state_root: Some(network.scratch().join("state")),
             ..Start::default()
         };
         engine::interpret(&spec.plan, start, None)

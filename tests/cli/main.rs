@@ -3,6 +3,7 @@
 
 mod check;
 mod compare;
+mod components;
 mod contain;
 mod corpus;
 mod deploy;
@@ -16,6 +17,7 @@ mod record;
 mod reports;
 mod run;
 mod sandbox;
+mod scaffold;
 mod schedule;
 mod steady;
 mod templates;

@@ -50,8 +50,14 @@ impl Lower<'_> {
         self.answer(&mut request, op.response.as_ref(), &op.failure_when, at);
         let is_post = matches!(method, crate::spec::tool::Method::Post);
         let idempotent = Some(op.idempotent || (op.effect == Effect::Read && is_post));
-        Delivery { pace: op.pace, retry: op.retry, timeout_ms: None, idempotent }
-            .apply(&mut request);
+        Delivery {
+            pace: op.pace,
+            retry: op.retry,
+            timeout_ms: None,
+            idempotent,
+            requires_approval: None,
+        }
+        .apply(&mut request);
         request.input = op.input.as_ref().map(|input| self.input_schema(input, &at.key("input")));
         let from = at.key("request").key("query_from");
         request.query_from = query_from.as_ref().map(|source| self.expr(source, &from));

@@ -24,7 +24,12 @@ use steps::Steps;
 use tools::Tools;
 
 /// The plan means something only if no problem was added.
-pub(crate) fn check(spec: Spec, document: &Document, problems: &mut Problems) -> Plan {
+pub(crate) fn check(
+    spec: Spec,
+    document: &Document,
+    folder: Option<&std::path::Path>,
+    problems: &mut Problems,
+) -> Plan {
     let Spec { vars, agent, .. } = spec;
     let at = Path::root().key("agent");
     let names = Names::new(&agent.workflow, vars.keys().cloned().collect(), problems);
@@ -34,7 +39,7 @@ pub(crate) fn check(spec: Spec, document: &Document, problems: &mut Problems) ->
     let schedule =
         agent.trigger.as_ref().and_then(|given| lower.schedule(given, &at.key("trigger")));
     let model = agent.model.as_ref().map(|model| lower.model(model, &at.key("model")));
-    let tools = Tools::new(&mut lower, &agent.tools, &at.key("tools"));
+    let tools = Tools::new(&mut lower, &agent.tools, &at.key("tools"), folder);
 
     let system = format!("Role: {}\nGoal: {}", agent.role, agent.goal);
     let mut checker = Steps { lower, names, tools, model, system, uses_model: false };

@@ -24,6 +24,7 @@ pub(super) struct Delivery {
     pub(super) retry: Option<spec::Retry>,
     pub(super) timeout_ms: Option<u32>,
     pub(super) idempotent: Option<bool>,
+    pub(super) requires_approval: Option<bool>,
 }
 
 impl Delivery {
@@ -34,6 +35,7 @@ impl Delivery {
         }
         self.timeout_ms.into_iter().for_each(|limit| request.timeout_ms(limit.into()));
         request.idempotent = self.idempotent.unwrap_or(request.idempotent);
+        request.needs_approval = self.requires_approval.unwrap_or(request.needs_approval);
     }
 }
 

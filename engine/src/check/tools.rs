@@ -39,30 +39,43 @@ enum Lowered {
 }
 
 impl Tools {
-    pub(super) fn new(lower: &mut Lower<'_>, given: &[spec::Tool], at: &Path) -> Self {
+    /// `folder` holds the spec, and the user's own components.
+    pub(super) fn new(
+        lower: &mut Lower<'_>,
+        given: &[spec::Tool],
+        at: &Path,
+        _folder: Option<&std::path::Path>,
+    ) -> Self {
         let mut tools = Self { incomplete: lower.problems.lost_item_below(at), ..Self::default() };
         for (index, tool) in given.iter().enumerate() {
-            let at = at.index(index);
-            let (spec::Tool::HttpRequest { name, extract, .. }
-            | spec::Tool::Component { name, extract, .. }) = tool;
-            let call = tools.lower(lower, tool, &at);
-            let extract = extract.clone().filter(|path| !path.is_empty());
-            if let Some(path) = &extract {
-                lower.response_path(path, &at.key("extract"));
-                if matches!(&call, Some(Lowered::Http(request)) if request.mode != Mode::Json) {
-                    lower
-                        .problems
-                        .add(&at.key("extract"), "`extract` needs an answer that is read as JSON");
-                }
-            }
-            let reads = lower.reads.drain(..).map(|read| (read, false)).collect();
-            if tools.declared.insert(name.clone(), Declared { call, extract, reads }).is_some() {
-                lower
-                    .problems
-                    .add(&at.key("name"), format!("the tool name `{name}` is used twice"));
-            }
+            tools.declare(lower, tool, &at.index(index));
         }
         tools
+    }
+
+    /// Whether the tool `name` exists.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.declared.contains_key(name)
+    }
+
+    /// Adds the tool that is written at `at`.
+    pub(super) fn declare(&mut self, lower: &mut Lower<'_>, tool: &spec::Tool, at: &Path) {
+        let (spec::Tool::HttpRequest { name, extract, .. }
+        | spec::Tool::Component { name, extract, .. }) = tool;
+        let call = self.lower(lower, tool, at);
+        let extract = extract.clone().filter(|path| !path.is_empty());
+        if let Some(path) = &extract {
+            lower.response_path(path, &at.key("extract"));
+            if matches!(&call, Some(Lowered::Http(request)) if request.mode != Mode::Json) {
+                lower
+                    .problems
+                    .add(&at.key("extract"), "`extract` needs an answer that is read as JSON");
+            }
+        }
+        let reads = lower.reads.drain(..).map(|read| (read, false)).collect();
+        if self.declared.insert(name.clone(), Declared { call, extract, reads }).is_some() {
+            lower.problems.add(&at.key("name"), format!("the tool name `{name}` is used twice"));
+        }
     }
 
     /// Notes that the step `caller` at `at` calls the tool `name`, and gives its index in the plan.
@@ -136,9 +149,18 @@ impl Tools {
     }
 
     fn lower(&mut self, lower: &mut Lower<'_>, tool: &spec::Tool, at: &Path) -> Option<Lowered> {
-        let (&spec::Tool::HttpRequest { pace, retry, timeout_ms, idempotent, .. }
-        | &spec::Tool::Component { pace, retry, timeout_ms, idempotent, .. }) = tool;
-        let delivery = Delivery { pace, retry, timeout_ms, idempotent };
+        let (&spec::Tool::HttpRequest {
+            pace,
+            retry,
+            timeout_ms,
+            idempotent,
+            requires_approval,
+            ..
+        }
+        | &spec::Tool::Component {
+            pace, retry, timeout_ms, idempotent, requires_approval, ..
+        }) = tool;
+        let delivery = Delivery { pace, retry, timeout_ms, idempotent, requires_approval };
         match tool {
             spec::Tool::HttpRequest {
                 method,

@@ -44,6 +44,8 @@ pub(crate) enum Tool {
         timeout_ms: Option<u32>,
         /// Sending it twice does no more than sending it once, so a POST or PATCH may be retried.
         idempotent: Option<bool>,
+        /// A person must see and approve each request before it goes out.
+        requires_approval: Option<bool>,
     },
     /// Calls an op of a component.
     Component {
@@ -72,6 +74,8 @@ pub(crate) enum Tool {
         timeout_ms: Option<u32>,
         /// Sending it twice does no more than sending it once, so a write may be retried.
         idempotent: Option<bool>,
+        /// A person must see and approve each request before it goes out.
+        requires_approval: Option<bool>,
     },
 }
 

@@ -36,6 +36,9 @@ pub(super) fn emit_delivery(body: &mut Body, request: &Request, from: &Request) 
     if request.timeout_ms != from.timeout_ms {
         body.line(&format!("request.timeout_ms({});", request.timeout_ms));
     }
+    if request.needs_approval != from.needs_approval {
+        body.line(&format!("request.needs_approval({});", request.needs_approval));
+    }
     if request.idempotent != from.idempotent {
         body.line(&format!("request.idempotent({});", request.idempotent));
     }

@@ -19,7 +19,7 @@ pub(super) struct Function {
     code: fn(arguments: &[Value], started_ms: i64) -> Outcome,
 }
 
-static FUNCTIONS: [Function; 13] = [
+static FUNCTIONS: &[Function] = &[
     Function { name: "decodeUrl", required: 1, code: |args, _| decode_url(args) },
     Function { name: "encodeUrl", required: 1, code: |args, _| encode(args, url::encode_whole) },
     Function { name: "encodeUrlComponent", required: 1, code: |args, _| encode(args, url::encode) },
@@ -29,8 +29,10 @@ static FUNCTIONS: [Function; 13] = [
     Function { name: "millis", required: 0, code: |_, started_ms| Ok(started_ms.into()) },
     Function { name: "now", required: 0, code: now },
     Function { name: "number", required: 1, code: |args, _| number(first(args)) },
+    Function { name: "numeric", required: 1, code: |args, _| numeric(first(args)) },
     Function { name: "pad", required: 2, code: |args, _| pad(args) },
     Function { name: "parseInteger", required: 2, code: |args, _| parse_integer(args) },
+    Function { name: "textOr", required: 2, code: |args, _| Ok(text_or(args)) },
     Function { name: "toMillis", required: 1, code: to_millis },
     Function { name: "verbatim", required: 1, code: |args, _| Ok(first(args).clone()) },
 ];
@@ -182,6 +184,28 @@ fn number(value: &Value) -> Outcome {
         Value::Undefined => Ok(Value::Undefined),
         Value::String(text) if value::is_wide_integer(text.trim()) => Err(would_round(text)),
         _ => numeric::number(value).map_err(EvaluatorError::from),
+    }
+}
+
+/// As JavaScript's `Number`, but with nothing for what is not a number.
+fn numeric(given: &Value) -> Outcome {
+    match given {
+        Value::Null => Ok(0.0.into()),
+        Value::String(text) if text.trim().is_empty() => Ok(0.0.into()),
+        Value::String(text) if value::is_wide_integer(text.trim()) => Err(would_round(text)),
+        Value::String(text) => Ok(value::parse_number(text.trim()).unwrap_or(Value::Undefined)),
+        Value::Bool(_) | Value::Number(_) => number(given),
+        _ => Ok(Value::Undefined),
+    }
+}
+
+/// The first argument as text, if it is text, a number or a boolean, and otherwise the second.
+fn text_or(args: &[Value]) -> Value {
+    match first(args) {
+        single @ (Value::String(_) | Value::Number(_) | Value::Bool(_)) => {
+            value::to_text(single).as_ref().into()
+        }
+        _ => args.get(1).cloned().unwrap_or(Value::Undefined),
     }
 }
 

@@ -22,6 +22,7 @@ impl Run {
     /// Sends `request`, whose spans read this run's scope, and gives what the answer holds.
     pub fn send(&mut self, request: &Request) -> Result<Value> {
         let outgoing = prepare(request, &self.scope, &self.shared.secrets, false)?;
+        self.release(request, &outgoing)?;
         self.exchange(request, &outgoing)
     }
 
@@ -34,6 +35,7 @@ impl Run {
         }
         let mut scope: Scope = self.scope.with_only([("input", input)]);
         let outgoing = prepare(request, &scope, &self.shared.secrets, true)?;
+        self.release(request, &outgoing)?;
         let response = self.exchange(request, &outgoing)?;
         let Some(result) = &request.result else { return Ok(response) };
         scope.insert("response", response);
@@ -60,6 +62,7 @@ impl Run {
         let mut outgoing = first.clone();
         for hop in 0..=MAX_REDIRECTS {
             let result = self.transmit(&outgoing).and_then(|reply| {
+                self.step.content_type = reply.headers.get(header::CONTENT_TYPE).cloned();
                 if redirect(&mut outgoing, &reply, || self.holds_secret(request, first))? {
                     return check_host(request, &outgoing.uri).map(|()| None);
                 }

@@ -40,6 +40,8 @@ pub struct Request {
     pub timeout_ms: u64,
     /// Sending it twice does no more than sending it once.
     pub idempotent: bool,
+    /// A person must see and approve it before it goes out.
+    pub needs_approval: bool,
     /// The schema of an op's `input`.
     pub input: Option<Template>,
     /// What an op gives, computed from `input` and `response`.
@@ -110,6 +112,7 @@ impl Request {
             retry: None,
             timeout_ms: DEFAULT_TIMEOUT_MS,
             idempotent: false,
+            needs_approval: false,
             input: None,
             result: None,
         }
@@ -187,6 +190,16 @@ impl Request {
     /// Allows a POST or a PATCH to be repeated when it is not known whether it took effect.
     pub fn idempotent(&mut self, safe_twice: bool) {
         self.idempotent = safe_twice;
+    }
+
+    /// Sets whether a person must see and approve it before it goes out.
+    pub fn needs_approval(&mut self, needed: bool) {
+        self.needs_approval = needed;
+    }
+
+    /// Whether sending it may leave a token in the state folder that later runs depend on.
+    pub fn keeps_token(&self) -> bool {
+        false
     }
 
     /// Holds an op's `input` against this schema.

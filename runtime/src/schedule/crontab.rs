@@ -4,8 +4,8 @@ use std::io::Write;
 use std::ops::Range;
 use std::process::{Command, Stdio};
 
-use super::ledger::key;
 use crate::error::{Error, Kind, Result};
+use crate::files::{at, key, state_root};
 
 /// Debian's cron refuses a longer command.
 const MAX_COMMAND_BYTES: usize = 990;
@@ -61,10 +61,10 @@ pub(super) fn put(id: &str, block: &str) -> Result<bool> {
         return Ok(false);
     }
     // From a file, so that being killed halfway cannot hand over half of the table.
-    let staged = super::ledger::state_root()?.join("crontab.new");
-    let mut file = std::fs::File::create(&staged).map_err(super::ledger::at(&staged))?;
-    file.write_all(&new).map_err(super::ledger::at(&staged))?;
-    let input = std::fs::File::open(&staged).map_err(super::ledger::at(&staged))?;
+    let staged = state_root()?.join("crontab.new");
+    let mut file = std::fs::File::create(&staged).map_err(at(&staged))?;
+    file.write_all(&new).map_err(at(&staged))?;
+    let input = std::fs::File::open(&staged).map_err(at(&staged))?;
     _ = std::fs::remove_file(&staged);
     let output =
         Command::new("crontab").arg("-").stdin(Stdio::from(input)).output().map_err(cannot_run)?;

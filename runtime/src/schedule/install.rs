@@ -8,11 +8,12 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 
 use super::crontab::{self, quote};
-use super::ledger::{Ledger, STATE_VARIABLE, at, lock_file, replace, state_root};
+use super::ledger::Ledger;
 use super::{Job, job};
 use crate::cli::Flags;
 use crate::env::Env;
 use crate::error::{Error, Kind, Result};
+use crate::files::{STATE_VARIABLE, at, lock_file, replace, state_root};
 use crate::run::{Start, Workflow};
 use crate::value::{self, Value};
 

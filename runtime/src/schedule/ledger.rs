@@ -2,80 +2,30 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 
 use super::Overlap;
-use crate::error::{Error, Kind, Result};
-use crate::http::url;
+use crate::error::Result;
+use crate::files::{at, key, lock_file, replace, state_root};
 use crate::json;
 use crate::value::Value;
-
-/// The variable that names the folder of all jobs' state.
-pub const STATE_VARIABLE: &str = "LOCKSTEP_STATE_DIR";
 
 /// Once a file of lines has twice this many, it is cut down to this many.
 const KEPT_LINES: usize = 500;
 
 /// One job's state.
-pub struct Ledger {
+pub(super) struct Ledger {
     /// Its folder.
-    pub folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// Sets a shard's locks and due times apart from those of the others.
     suffix: String,
 }
 
-/// The folder of all jobs' state: [`STATE_VARIABLE`], or else the user's state folder.
-pub fn state_root() -> Result<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|at| !at.is_empty()).map(PathBuf::from);
-    let user =
-        variable("XDG_STATE_HOME").or(std::env::home_dir().map(|home| home.join(".local/state")));
-    let root = variable(STATE_VARIABLE).or(user.map(|user| user.join("lockstep")));
-    let root =
-        root.ok_or_else(|| Error::new(Kind::Setup, format!("set HOME or {STATE_VARIABLE}")))?;
-    std::path::absolute(&root).map_err(at(&root))
-}
-
-/// `id` as one word that is safe in a path and in a crontab's comment.
-pub fn key(id: &str) -> String {
-    url::encode_form(id).replace('.', "%2E").replace('*', "%2A")
-}
-
-/// Names the file that an I/O error is about.
-pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> Error + '_ {
-    move |cause| Error::new(Kind::Setup, format!("{}: {cause}", path.display()))
-}
-
-/// Writes `file` whole or not at all. The caller holds a lock.
-pub(super) fn replace(file: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    use std::os::unix::fs::OpenOptionsExt;
-    let partial = file.with_file_name(".partial");
-    let write = || {
-        let mut new =
-            File::options().write(true).create(true).truncate(true).mode(mode).open(&partial)?;
-        new.write_all(bytes).and_then(|()| new.sync_all())?;
-        drop(new);
-        fs::rename(&partial, file)
-    };
-    write().map_err(at(file))
-}
-
-/// A file that nobody reads, to be locked. The kernel frees the lock when its holder ends.
-pub(super) fn lock_file(file: &Path) -> Result<File> {
-    let open = || {
-        file.parent().map_or(Ok(()), |folder| {
-            std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700)
-                .create(folder)
-        })?;
-        File::options().create(true).append(true).open(file)
-    };
-    open().map_err(at(file))
-}
-
 impl Ledger {
     /// The state of the job `id`. Nothing is written yet.
-    pub fn of(id: &str, shard: Option<(u64, u64)>) -> Result<Self> {
+    pub(super) fn of(id: &str, shard: Option<(u64, u64)>) -> Result<Self> {
         let suffix =
             shard.map(|(share, shares)| format!("-{share}-of-{shares}")).unwrap_or_default();
         Ok(Self { folder: state_root()?.join(key(id)), suffix })

@@ -4,7 +4,7 @@ mod commands;
 pub mod crontab;
 pub mod install;
 mod job;
-pub mod ledger;
+mod ledger;
 mod times;
 
 pub use commands::main;

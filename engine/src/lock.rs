@@ -1,0 +1,1 @@
+//! Pins the components that a spec uses.

@@ -1,0 +1,1 @@
+//! What a prompt can show of a project.
