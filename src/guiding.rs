@@ -3,15 +3,15 @@
 use document::Json;
 use engine::Plan;
 use engine::journal::Reach;
-use engine::plan::{Action, Step};
+use engine::plan::{Action, Step, Tool, Trigger};
 use harness::explore::{Goal, Guide, Sender, Symptom};
-use harness::report::Gap;
+use harness::report::{Gap, Place};
 use runtime::expr::tree::{self, AstNode};
 use runtime::http::Test;
-use runtime::prelude::{Retry, Rule, Template};
+use runtime::prelude::{Expr, Retry, Rule, Template};
 use runtime::vars::Fallback;
 
-use crate::pairing::{place_of, reach_id, sample};
+use crate::pairing::{TRIGGER, place_of, reach_id, sample};
 use crate::spec::Spec;
 
 pub(crate) fn guide(spec: &Spec) -> Guide {
@@ -20,29 +20,23 @@ pub(crate) fn guide(spec: &Spec) -> Guide {
     let mut loop_retry = None;
     for (label, step) in plan.labelled_steps() {
         let place = Some(place_of(spec, step));
-        guide.goals.extend(goals(step).into_iter().map(|(reach, sort, what)| Goal {
+        guide.goals.extend(goals(plan, step).into_iter().map(|(reach, sort, what)| Goal {
             id: reach_id(&label, &reach),
             sort,
             gap: Gap { step: label.clone(), what, place: place.clone() },
         }));
         guide.names.extend(names(plan, step));
-        let (rules, own_retry) = match &step.action {
-            Action::Foreach { each, .. } => {
-                loop_retry = each.retry;
-                continue;
-            }
-            Action::Tool(tool) => {
-                (&plan.tools[*tool].request().rules[..], plan.tools[*tool].request().retry)
-            }
-            Action::Model(_) => (&[][..], None),
-            _ => continue,
-        };
-        let retries = own_retry.into_iter().chain(loop_retry.filter(|_| label != step.name));
+        if let Action::Foreach { each, .. } = &step.action {
+            loop_retry = each.retry;
+        }
+        let requests = || plan.tools_of(step).map(Tool::request);
+        let retries = requests().filter_map(|request| request.retry);
+        let retries = retries.chain(loop_retry.filter(|_| label != step.name));
         let longest_waits = retries.map(|retry: Retry| retry.max_delay_ms).collect();
-        guide
-            .senders
-            .insert(label, Sender { symptoms: rules.iter().map(symptom).collect(), longest_waits });
+        let symptoms = requests().flat_map(|request| &request.rules).map(symptom).collect();
+        guide.senders.insert(label, Sender { symptoms, longest_waits });
     }
+    guide_trigger(spec, &mut guide);
     guide.reads_input =
         plan.model.is_some() || ["input", "trigger"].iter().any(|name| guide.names.contains(*name));
     let default = |var: &runtime::prelude::Var| match &var.fallback {
@@ -55,13 +49,31 @@ pub(crate) fn guide(spec: &Spec) -> Guide {
     guide
 }
 
+fn guide_trigger(spec: &Spec, guide: &mut Guide) {
+    let (filter, others): (_, Vec<&Expr>) = match &spec.plan.trigger {
+        Some(Trigger::Webhook(hook)) => (
+            hook.when.as_ref(),
+            hook.map.iter().map(|(_, field)| field).chain(&hook.reply).collect(),
+        ),
+        Some(Trigger::Poll(poll, _)) => (None, poll.items.iter().chain([&poll.id]).collect()),
+        None => return,
+    };
+    let line = spec.document.line(&document::Path::root().key("agent").key(TRIGGER));
+    let place = Some(Place { file: spec.document.name().to_owned(), line });
+    let gap = Gap { step: TRIGGER.to_owned(), what: "never started a run".to_owned(), place };
+    guide.goals.push(Goal { id: reach_id(TRIGGER, &Reach::Ran), sort: "triggers", gap });
+    guide.names.extend(others.into_iter().chain(filter).flat_map(|expr| words(expr, true)));
+    guide.trigger_words.extend(filter.into_iter().flat_map(|expr| words(expr, false)));
+}
+
 /// What should come of `step` at least once, with its sort and what to say if it never does.
-fn goals(step: &Step) -> Vec<(Reach, &'static str, String)> {
+fn goals(plan: &Plan, step: &Step) -> Vec<(Reach, &'static str, String)> {
     let arm = |taken: &str, what: String| (Reach::Arm(taken.to_owned()), "arms", what);
     let mut goals = vec![(Reach::Ran, "steps", "never ran".to_owned())];
     match &step.action {
-        Action::Tool(_) | Action::Model(_) => {
-            goals.push((Reach::Failed, "error paths", "never failed".to_owned()))
+        Action::Model(ask) if plan.guardrail_of(ask).is_some() => {
+            goals.push(arm("sure", "never passed its confidence gate".to_owned()));
+            goals.push(arm("unsure", "never fell below its confidence gate".to_owned()));
         }
         Action::Validate { .. } => {
             goals.push((Reach::False, "error paths", "was never false".to_owned()))
@@ -81,27 +93,42 @@ fn goals(step: &Step) -> Vec<(Reach, &'static str, String)> {
                 (!default.is_empty()).then(|| arm("default", "never took its default".to_owned())),
             );
         }
-        Action::Transform(_) | Action::Stop { .. } | Action::Foreach { .. } => {}
+        Action::Condition { .. } => goals.extend([
+            arm("then", "was never true".to_owned()),
+            arm("else", "was never false".to_owned()),
+        ]),
+        Action::Dedupe { .. } => {
+            goals.push((Reach::False, "arms", "never met a duplicate".to_owned()))
+        }
+        _ => {}
+    }
+    if plan.tools_of(step).next().is_some() || matches!(step.action, Action::Model(_)) {
+        goals.push((Reach::Failed, "error paths", "never failed".to_owned()));
+    }
+    if plan.asks(step) {
+        goals.push((Reach::Rejected, "error paths", "was never rejected".to_owned()));
     }
     goals
 }
 
 /// The field names that `step` reads. A string may be one too, as in `$lookup`.
 fn names(plan: &Plan, step: &Step) -> Vec<String> {
-    let mut names = Vec::new();
-    for mut copy in plan.expressions(step).into_iter().filter_map(|expr| expr.tree().cloned()) {
-        tree::walk(&mut copy, &mut |node, _| {
-            if let AstNode::Name(name) | AstNode::String(name) = node {
-                names.push(name.clone());
-            }
+    let extracts = plan.tools_of(step).flat_map(|tool| &tool.extract);
+    let keys = extracts.flat_map(|path| runtime::path::parse(path)).flatten();
+    plan.expressions(step).into_iter().flat_map(|expr| words(expr, true)).chain(keys).collect()
+}
+
+/// The strings in `expr`, and perhaps its field names.
+fn words(expr: &Expr, with_names: bool) -> Vec<String> {
+    let mut words = Vec::new();
+    if let Some(mut copy) = expr.tree().cloned() {
+        tree::walk(&mut copy, &mut |node, _| match node {
+            AstNode::Name(word) if with_names => words.push(word.clone()),
+            AstNode::String(word) => words.push(word.clone()),
+            _ => {}
         });
     }
-    if let Action::Tool(tool) = step.action {
-        names.extend(
-            plan.tools[tool].extract.iter().flat_map(|path| runtime::path::parse(path)).flatten(),
-        );
-    }
-    names
+    words
 }
 
 fn symptom(rule: &Rule) -> Symptom {

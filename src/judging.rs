@@ -66,8 +66,10 @@ pub(crate) fn this_program() -> Outcome<String> {
 
 impl Judging {
     pub(crate) fn bench(&self) -> Outcome<Bench> {
-        let supervisor = vec![this_program()?, crate::SUPERVISE.to_owned()];
-        Ok(Bench::new(supervisor, Duration::from_secs(self.timeout.into()))?)
+        let program = this_program()?;
+        let [supervisor, driver] =
+            [crate::SUPERVISE, crate::DRIVE].map(|role| vec![program.clone(), role.to_owned()]);
+        Ok(Bench::new(supervisor, driver, Duration::from_secs(self.timeout.into()))?)
     }
 
     /// Runs the task's scenarios, and then those derived from them.

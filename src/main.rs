@@ -4,7 +4,9 @@ mod commands;
 mod failure;
 mod guiding;
 mod judging;
+mod launch;
 mod pairing;
+mod playing;
 mod project_file;
 mod recorder;
 mod request_log;
@@ -21,6 +23,9 @@ use failure::{Exit, Outcome};
 
 /// The argument that makes this program a side's supervisor.
 const SUPERVISE: &str = "__supervise";
+
+/// The argument that makes it the driver of a side that keeps state.
+const DRIVE: &str = "__drive";
 
 const AFTER_HELP: &str = "\
 Start here:
@@ -52,6 +57,8 @@ enum Command {
     Fake(fake::Args),
     Deploy(deploy::Args),
     Serve(serve::Args),
+    #[command(flatten)]
+    State(commands::state::Command),
     Lock(commands::lock::Args),
     Scaffold(commands::scaffold::Args),
     Doctor(doctor::Args),
@@ -63,6 +70,11 @@ fn main() -> ExitCode {
         return harness::side::supervisor::supervise()
             .map_or(Exit::Failed.into(), |()| Exit::Success.into());
     }
+    if std::env::args_os().nth(1).is_some_and(|first| first == DRIVE) {
+        // What broke the driver off leaves its side without an outcome, which is never equal.
+        return harness::drive::drive_from_stdin()
+            .map_or_else(|why| panic!("the driver broke off: {why}"), ExitCode::from);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
@@ -73,13 +85,14 @@ fn main() -> ExitCode {
     let (outcome, as_json): (Outcome, bool) = match &cli.command {
         Command::Templates(args) => (args.run(), false),
         Command::Check(args) => (args.run(), args.json),
-        Command::Run(args) => (args.run(), args.json),
+        Command::Run(args) => (args.run(), args.launch.json),
         Command::Export(args) => (args.run(), false),
         Command::Verify(args) => (args.run(), args.judging.json),
         Command::Diff(args) => (args.run(), args.judging.json),
         Command::Fake(args) => (args.run(), false),
         Command::Deploy(args) => (args.run(), false),
         Command::Serve(args) => (args.run(), false),
+        Command::State(command) => (command.run(), false),
         Command::Lock(args) => (args.run(), false),
         Command::Scaffold(args) => (args.run(), false),
         Command::Doctor(args) => (args.run(), args.json),

@@ -5,17 +5,24 @@ use std::collections::{BTreeMap, HashSet};
 use document::Json;
 use engine::Plan;
 use engine::journal::{Comparison, Notes, Reach};
-use engine::plan::{Action, Step};
+use engine::plan::Step;
+use harness::drive::{Entrance, Invocation, Stateful};
 use harness::journal::{Compared, Journal, Pool, Purpose};
 use harness::report::{Finding, Place};
-use harness::scenario::Scenario;
+use harness::scenario::{Delivery, Scenario};
 use harness::secrets::{Secret, Shape};
 use runtime::expr::tree;
 use runtime::prelude::{Expr, Request, Value, VarType};
+use runtime::serve::TOKEN_VARIABLE;
 use runtime::text::Part;
 use runtime::vars::Fallback;
 
+use crate::failure::Outcome;
+use crate::judging::this_program;
 use crate::spec::Spec;
+
+/// What coverage calls a webhook or a poll. No step can have this name.
+pub(crate) const TRIGGER: &str = "trigger";
 
 /// The plan's secrets. One that opens a URL needs a placeholder that is a URL.
 pub(crate) fn secrets(plan: &Plan) -> Vec<Secret> {
@@ -29,11 +36,30 @@ pub(crate) fn secrets(plan: &Plan) -> Vec<Secret> {
         };
         plan.requests().find(opens).map_or(Shape::Token, |request| Shape::Url(domain(request)))
     };
-    plan.workflow
-        .secrets
-        .iter()
-        .map(|name| Secret { name: name.clone(), shape: shape(name) })
-        .collect()
+    let token = plan.listens().then(|| TOKEN_VARIABLE.to_owned());
+    let names = plan.workflow.secrets.iter().chain(&plan.workflow.server_secrets).chain(&token);
+    names.map(|name| Secret { name: name.clone(), shape: shape(name) }).collect()
+}
+
+/// What a driver needs to know of a plan that keeps state.
+pub(crate) fn stateful(plan: &Plan) -> Option<Stateful> {
+    let entrance = match plan.webhook() {
+        Some(webhook) => Entrance::Webhook(webhook.auth.clone()),
+        None if plan.listens() && (plan.trigger.is_some() || plan.schedule.is_some()) => {
+            Entrance::Timer
+        }
+        None => Entrance::None,
+    };
+    Some(Stateful { entrance, takes_clicks: plan.memory()?.notifier.is_some() })
+}
+
+/// How the engine is told to run `spec`, without the user's env file.
+pub(crate) fn engine(spec: &Spec) -> Outcome<Invocation> {
+    let file = std::path::absolute(spec.file()?).unwrap_or_default().display().to_string();
+    Ok(Invocation {
+        program: this_program()?,
+        arguments: vec![file, "--env-file=/dev/null".to_owned()],
+    })
 }
 
 /// A value for each environment variable that a var takes its default from.
@@ -51,7 +77,12 @@ pub(crate) fn settings(plan: &Plan) -> Vec<(String, String)> {
 pub(crate) fn plain_scenario(plan: &Plan) -> Scenario {
     let required =
         plan.workflow.vars.iter().filter(|var| matches!(var.fallback, Fallback::Required));
+    let delivery = match plan.webhook() {
+        Some(_) => Delivery { json: Some(Json::Object(Vec::new())), ..Delivery::default() },
+        None => Delivery { tick: true, ..Delivery::default() },
+    };
     Scenario {
+        deliveries: Vec::from_iter(plan.trigger.as_ref().map(|_| delivery)),
         vars: required.map(|var| (var.name.clone(), sample(var.kind))).collect(),
         ..Scenario::default()
     }
@@ -92,10 +123,12 @@ fn roams(request: &Request) -> bool {
         && in_host.into_iter().any(|part| matches!(part, Part::Span(expr) if !from_vars(expr)))
 }
 
-pub(crate) fn journal(plan: &Plan, notes: Notes) -> Journal {
+/// Adds the notes of one start of the workflow.
+pub(crate) fn add_to_journal(journal: &mut Journal, plan: &Plan, notes: Notes) {
+    let start = journal.starts;
+    journal.starts += 1;
     let roaming = |(label, step): (String, &Step)| {
-        matches!(step.action, Action::Tool(tool) if roams(plan.tools[tool].request()))
-            .then_some(label)
+        plan.tools_of(step).any(|tool| roams(tool.request())).then_some(label)
     };
     let roaming: HashSet<String> = plan.labelled_steps().into_iter().filter_map(roaming).collect();
     let mut pools: BTreeMap<String, Option<usize>> = BTreeMap::new();
@@ -104,6 +137,7 @@ pub(crate) fn journal(plan: &Plan, notes: Notes) -> Journal {
         *stopped_by = stopped_by.iter().copied().chain(item.stops_loop.then_some(item.index)).min();
     }
     let purpose = |note: engine::journal::RequestNote| Purpose {
+        start,
         roams: roaming.contains(&note.label()),
         step: note.step,
         item: note.item,
@@ -116,12 +150,14 @@ pub(crate) fn journal(plan: &Plan, notes: Notes) -> Journal {
         orders,
         operands,
     };
-    Journal {
-        reached: notes.reached.iter().map(|(label, reach)| reach_id(label, reach)).collect(),
-        comparisons: notes.comparisons.into_iter().map(compared).collect(),
-        requests: notes.requests.into_iter().map(purpose).collect(),
-        pools: pools.into_iter().map(|(name, stopped_by)| Pool { name, stopped_by }).collect(),
-    }
+    journal.reached.extend(notes.reached.iter().map(|(label, reach)| reach_id(label, reach)));
+    journal.comparisons.extend(notes.comparisons.into_iter().map(compared));
+    journal.requests.extend(notes.requests.into_iter().map(purpose));
+    journal.pools.extend(pools.into_iter().map(|(name, stopped_by)| Pool {
+        start,
+        name,
+        stopped_by,
+    }));
 }
 
 /// Adds the line at which the step of `finding` is written.

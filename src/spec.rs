@@ -63,12 +63,9 @@ impl Spec {
             None => (Document::open(&file)?, Home::File(file)),
         };
         let folder = if let Home::File(file) = &home { file.parent() } else { None };
-        Ok(Self {
-            argument: argument.to_owned(),
-            plan: engine::load(&document, folder)?,
-            document,
-            home,
-        })
+        let plan = engine::load(&document, folder)?;
+        plan.warnings.iter().for_each(|warning| runtime::cli::tell(&format!("warning: {warning}")));
+        Ok(Self { argument: argument.to_owned(), plan, document, home })
     }
 
     /// As [`Spec::open`], but a folder without a spec of its own stands for all the specs below it.
@@ -147,8 +144,10 @@ impl Spec {
     }
 
     pub(crate) fn load_scenario(&self, file: &Path) -> Outcome<Named> {
-        let mut named =
-            Named::open(file, |scenario, problems| self.check_vars(scenario, problems))?;
+        let mut named = Named::open(file, |scenario, problems| {
+            self.check_vars(scenario, problems);
+            scenario.check_for(crate::pairing::stateful(&self.plan).as_ref(), problems);
+        })?;
         if matches!(&self.home, Home::BuiltIn(_, unpacked) if unpacked.get().is_some_and(|at| file.starts_with(at)))
         {
             named.argument = Some(named.name.clone().into());

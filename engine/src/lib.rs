@@ -10,7 +10,7 @@ mod spec;
 
 use document::{Document, Invalid};
 
-pub use interpret::interpret;
+pub use interpret::{interpret, serve};
 pub use plan::Plan;
 
 /// Checks a spec, and gives its plan or every problem in it. `folder` holds the files beside it.

@@ -1,7 +1,9 @@
 //! A checked workflow. The interpreter and the exporter both start from here.
 
 use document::Path;
-use runtime::prelude::{Ask, Expr, Foreach, Model, Request, Schedule, Template, Text, Workflow};
+use runtime::prelude::{
+    Ask, Expr, Foreach, Memory, Model, Poll, Request, Schedule, Template, Text, Webhook, Workflow,
+};
 
 /// A workflow that has passed every check.
 #[derive(Clone, Debug)]
@@ -18,6 +20,14 @@ pub struct Plan {
     pub model: Option<Model>,
     /// When it is meant to run.
     pub schedule: Option<Schedule>,
+    /// What else starts it.
+    pub trigger: Option<Trigger>,
+    /// What becomes of a gated answer that the model is not sure of.
+    pub guardrail: Option<Guardrail>,
+    /// What every model step is given to refer to.
+    pub knowledge: Vec<Knowledge>,
+    /// What is allowed, and probably not meant, each with its file and line.
+    pub warnings: Vec<String>,
     /// The tools that steps use.
     pub tools: Vec<Tool>,
     /// The component ops that those tools use.
@@ -26,6 +36,33 @@ pub struct Plan {
     pub probes: Vec<Probe>,
     /// The steps.
     pub steps: Vec<Step>,
+}
+
+/// What starts a run, other than the time.
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    /// A request.
+    Webhook(Box<Webhook>),
+    /// A new item in what one of [`Plan::tools`] gives.
+    Poll(Poll, usize),
+}
+
+/// The least confidence that passes.
+#[derive(Clone, Copy, Debug)]
+pub struct Guardrail {
+    /// From 0 to 1.
+    pub threshold: f64,
+    /// Whether less than that asks a person, and does not fail.
+    pub escalates: bool,
+}
+
+/// Something for a model to refer to.
+#[derive(Clone, Debug)]
+pub enum Knowledge {
+    /// This text.
+    Text(String),
+    /// The page at this URL.
+    Page(String),
 }
 
 /// A read that shows whether a component's service accepts the credentials.
@@ -110,6 +147,14 @@ pub enum Action {
     If { condition: Expr, then: Vec<Step>, otherwise: Vec<Step> },
     /// Runs the arm that a value names. `default` may be empty.
     Switch { on: Expr, cases: Vec<(String, Vec<Step>)>, default: Vec<Step> },
+    /// Calls one of two of [`Plan::tools`], where `None` asks a person instead.
+    Condition { condition: Expr, then: Option<usize>, otherwise: Option<usize> },
+    /// Shows a person a message, and goes on if they approve.
+    Approval(Text),
+    /// Skips the rest if a key was seen lately.
+    Dedupe { key: Expr, seconds: i64 },
+    /// Computes an object for later runs.
+    Remember(Template),
     /// Ends the run, or the loop item.
     Stop { reason: Text, skips: bool },
     /// Runs its body for each item.
@@ -125,12 +170,13 @@ impl Plan {
     /// The expressions that `step` itself evaluates in the workflow's scope.
     pub fn expressions<'a>(&'a self, step: &'a Step) -> Vec<&'a Expr> {
         let (expr, texts) = match &step.action {
-            Action::Tool(tool) => match &self.tools[*tool].call {
-                Call::Http(request) => (None, request.texts()),
-                Call::Op { input, .. } => (None, input.texts()),
-            },
+            Action::Tool(_) => (None, Vec::new()),
+            Action::Condition { condition: expr, .. } | Action::Dedupe { key: expr, .. } => {
+                (Some(expr), Vec::new())
+            }
+            Action::Approval(message) => (None, vec![message]),
             Action::Model(ask) => (None, ask.query.iter().collect()),
-            Action::Transform(fields) => (None, fields.texts()),
+            Action::Transform(fields) | Action::Remember(fields) => (None, fields.texts()),
             Action::Validate { assert, message, .. } => (Some(assert), vec![message]),
             Action::If { condition: expr, .. } | Action::Switch { on: expr, .. } => {
                 (Some(expr), Vec::new())
@@ -138,7 +184,60 @@ impl Plan {
             Action::Stop { reason, .. } => (None, vec![reason]),
             Action::Foreach { each, .. } => (Some(&each.items), Vec::new()),
         };
-        expr.into_iter().chain(texts.into_iter().flat_map(Text::spans)).collect()
+        let of_tools = self.tools_of(step).flat_map(|tool| match &tool.call {
+            Call::Http(request) => request.texts(),
+            Call::Op { input, .. } => input.texts(),
+        });
+        expr.into_iter().chain(texts.into_iter().chain(of_tools).flat_map(Text::spans)).collect()
+    }
+
+    /// The tools that `step` itself may call.
+    pub fn tools_of(&self, step: &Step) -> impl Iterator<Item = &Tool> + use<'_> {
+        let indexes = match step.action {
+            Action::Tool(tool) => [Some(tool), None],
+            Action::Condition { then, otherwise, .. } => [then, otherwise],
+            _ => [None, None],
+        };
+        indexes.into_iter().flatten().filter_map(|index| self.tools.get(index))
+    }
+
+    /// Whether `step` itself may ask a person.
+    pub fn asks(&self, step: &Step) -> bool {
+        let by_kind = match &step.action {
+            Action::Approval(_) => true,
+            Action::Condition { then, otherwise, .. } => then.is_none() || otherwise.is_none(),
+            Action::Model(ask) => {
+                self.guardrail_of(ask).is_some_and(|guardrail| guardrail.escalates)
+            }
+            _ => false,
+        };
+        by_kind || self.tools_of(step).any(|tool| tool.request().needs_approval)
+    }
+
+    /// Whether any step may ask a person.
+    pub fn pauses(&self) -> bool {
+        self.labelled_steps().into_iter().any(|(_, step)| self.asks(step))
+    }
+
+    /// What judges the answer to `ask`.
+    pub fn guardrail_of(&self, ask: &Ask) -> Option<Guardrail> {
+        self.guardrail.filter(|_| ask.gated)
+    }
+
+    /// How it uses its state, if it keeps any.
+    pub fn memory(&self) -> Option<&Memory> {
+        Memory::of(&self.workflow)
+    }
+
+    /// Its trigger, if that is a webhook.
+    pub fn webhook(&self) -> Option<&Webhook> {
+        if let Some(Trigger::Webhook(webhook)) = &self.trigger { Some(webhook) } else { None }
+    }
+
+    /// Whether `serve` listens: for its trigger, or for decisions on runs that nobody is at.
+    pub fn listens(&self) -> bool {
+        let notifies = self.memory().is_some_and(|memory| memory.notifier.is_some());
+        self.trigger.is_some() || notifies || (self.schedule.is_some() && self.pauses())
     }
 
     /// Every step at any depth, in the order of the spec. One in a loop is labelled `loop[].step`.

@@ -41,14 +41,18 @@ const OPTIONAL: &[Optional] = &[
     Optional {
         module: "schedule",
         dependencies: &["croner", "signal-hook"],
-        is_needed: |plan| plan.schedule.is_some(),
+        is_needed: |plan| plan.schedule.is_some() || plan.listens(),
     },
     Optional {
         module: "serve",
         dependencies: &["http-body-util", "hyper", "hyper-util", "tokio"],
-        is_needed: |_| false,
+        is_needed: Plan::listens,
     },
-    Optional { module: "store", dependencies: &["ring", "rusqlite"], is_needed: |_| false },
+    Optional {
+        module: "store",
+        dependencies: &["ring", "rusqlite"],
+        is_needed: |plan| plan.memory().is_some(),
+    },
     Optional { module: "sources", dependencies: &["include_dir"], is_needed: |_| false },
 ];
 
@@ -158,6 +162,11 @@ fn describe(plan: &Plan) -> serde_json::Value {
         "vars": vars.collect::<Vec<_>>(),
         "secrets": plan.workflow.secrets,
         "schedule": schedule,
+        "server_secrets": plan.workflow.server_secrets.iter().filter(|name| !plan.workflow.secrets.contains(name)).collect::<Vec<_>>(),
+        "keeps_state": plan.memory().is_some(),
+        "pauses": plan.pauses(),
+        "listens": plan.listens(),
+        "has_webhook": plan.webhook().is_some(),
         "has_tools": !plan.tools.is_empty(),
     })
 }

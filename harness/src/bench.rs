@@ -10,6 +10,7 @@ use std::time::Duration;
 use runtime::clock::CLOCK_VARIABLE;
 
 use crate::compare::{self, Comparison, Judgement};
+use crate::drive::{Script, Stateful};
 use crate::network::{Network, Router, Session};
 use crate::scenario::{Rules, Scenario};
 use crate::secrets::{Secret, Secrets};
@@ -17,7 +18,7 @@ use crate::side::environment::{self, Variables};
 use crate::side::launch::Launched;
 use crate::side::supervisor::{Job, MAX_OUTPUT_MIB};
 use crate::side::workspace::Workspace;
-use crate::side::{Ending, Observed, Program, Run, Side};
+use crate::side::{self, Ending, Observed, Program, Run, Side};
 use crate::{Error, doing, interrupt, locked};
 
 /// The proxy's port in a side's own network, where nothing else can have taken it.
@@ -36,6 +37,8 @@ pub struct Pair {
     pub rules: Rules,
     /// The folder to work in, unless a scenario gives another. Without one, it is empty.
     pub workspace: Option<PathBuf>,
+    /// What is known of sides that keep state, which a driver takes through each scenario.
+    pub stateful: Option<Stateful>,
     /// Whether a leaked secret or a repeated write fails the check, even if both sides agree.
     pub seeks_hazards: bool,
 }
@@ -51,6 +54,7 @@ pub struct Trial {
 /// Where sides are run.
 pub struct Bench {
     supervisor: Vec<String>,
+    driver: Vec<String>,
     timeout: Duration,
     isolated: bool,
     base: Variables,
@@ -68,12 +72,18 @@ impl Pair {
 }
 
 impl Bench {
-    /// `supervisor` is the command that runs [`supervise`](crate::side::supervisor::supervise), and
-    /// `timeout` is how long one run of a side may take.
-    pub fn new(supervisor: Vec<String>, timeout: Duration) -> Result<Self, Error> {
+    /// `supervisor` is the command that runs [`supervise`](crate::side::supervisor::supervise),
+    /// `driver` that of [`drive_from_stdin`](crate::drive::drive_from_stdin), and `timeout` is how long
+    /// one run of a side may take.
+    pub fn new(
+        supervisor: Vec<String>,
+        driver: Vec<String>,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
         interrupt::catch()?;
         Ok(Self {
             supervisor,
+            driver,
             timeout,
             isolated: false,
             base: environment::base(),
@@ -134,8 +144,8 @@ impl Bench {
         interrupt::check()?;
         let Comparison { pair, scenario, rules, secrets, .. } = comparison;
         let scratch = self.scratch()?;
-        let [home, empty, input, stdout, stderr, journal] =
-            ["home", "work", "input", "stdout", "stderr", "journal"]
+        let [home, empty, input, script_file, stdout, stderr, journal] =
+            ["home", "work", "input", "script", "stdout", "stderr", "journal"]
                 .map(|name| scratch.path().join(name));
         let prepare = || {
             [&home, &empty].into_iter().try_for_each(fs::create_dir)?;
@@ -149,11 +159,25 @@ impl Bench {
         session.numbered = matches!(side.program, Program::Workflow { journal: true, .. });
         let session = Arc::new(session);
         let hides_ours = |folder: &&PathBuf| self.network.scratch().starts_with(folder);
+        let (command, mut script) = match &side.program {
+            Program::Shell(line) => (vec!["/bin/sh".into(), "-c".into(), line.clone()], None),
+            Program::Workflow { invocation, .. } => {
+                let flags = side::flags(scenario, &input, session.numbered.then_some(&journal));
+                match &pair.stateful {
+                    Some(stateful) => (
+                        self.driver.clone(),
+                        Some(Script::new((invocation, stateful), scenario, secrets, flags)),
+                    ),
+                    None => (invocation.line(&["run"], &flags.concat()), None),
+                }
+            }
+        };
+        let stdin = if script.is_some() { script_file.clone() } else { input };
         let mut job = Job {
-            command: side.program.command(scenario, &input, &journal),
+            command,
             variables: self.variables(pair, scenario, secrets, &home),
             folder: workspace.folder().to_owned(),
-            streams: [input, stdout.clone(), stderr.clone()],
+            streams: [stdin, stdout.clone(), stderr.clone()],
             timeout: self.timeout,
             isolate: self.isolated.then_some(ISOLATED_PORT),
             covers: original.filter(|folder| self.isolated && !hides_ours(folder)).cloned(),
@@ -162,6 +186,12 @@ impl Bench {
         while runs.len() < scenario.runs.unwrap_or(1)
             && runs.iter().all(|run| run.ending.stopped.is_none())
         {
+            if let Some(script) = &mut script {
+                let text = serde_json::to_vec(script).map_err(std::io::Error::from);
+                text.and_then(|text| fs::write(&script_file, text))
+                    .map_err(doing("prepare a side's folder"))?;
+                script.again();
+            }
             let ending = self.run(&mut job, &session)?;
             let notes =
                 fs::read(&journal).ok().and_then(|notes| serde_json::from_slice(&notes).ok());

@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 /// A side that keeps a journal numbers its requests in this header. The fake network removes it.
 pub const JOURNAL_HEADER: &str = "lockstep-journal";
 
-/// The notes of one run.
+/// The notes of one run of a side, in which a server may run its workflow many times.
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Journal {
+    /// How often the workflow has started or resumed.
+    pub starts: usize,
     /// Each request, at the index that its header gives.
     pub requests: Vec<Purpose>,
     /// The loops whose items ran side by side.
@@ -36,6 +38,8 @@ pub struct Compared {
 /// What a request was for.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Purpose {
+    /// How many starts came before its own.
+    pub start: usize,
     /// The step that sent it.
     pub step: String,
     /// The loop, and the index of the item in it.
@@ -49,6 +53,8 @@ pub struct Purpose {
 /// A loop whose items ran side by side.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Pool {
+    /// How many starts came before its own.
+    pub start: usize,
     /// The loop.
     pub name: String,
     /// The first item whose failure stopped the loop. Those after it need not have started.
@@ -59,7 +65,10 @@ impl Journal {
     /// The pool and the item that `purpose` belongs to, if it ran beside others.
     pub(crate) fn lane(&self, purpose: &Purpose) -> Option<(&Pool, usize)> {
         let (name, index) = purpose.item.as_ref()?;
-        Some((self.pools.iter().find(|pool| pool.name == *name)?, *index))
+        Some((
+            self.pools.iter().find(|pool| pool.name == *name && pool.start == purpose.start)?,
+            *index,
+        ))
     }
 }
 

@@ -4,6 +4,7 @@
 
 pub mod bench;
 mod compare;
+pub mod drive;
 pub mod explore;
 mod fakes;
 pub mod interrupt;

@@ -1,7 +1,7 @@
 //! Time, waits and pacing: real, or virtual when [`CLOCK_VARIABLE`] is set.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -12,11 +12,17 @@ use crate::error::{Error, Kind, Result};
 /// Set to an RFC 3339 time, it makes time start there, and waits advance it without sleeping.
 pub const CLOCK_VARIABLE: &str = "LOCKSTEP_CLOCK";
 
+/// Real pacing holds for all the runs of a process, and counts from this instant.
+static REAL_PACING: LazyLock<(Instant, Arc<Hosts>)> =
+    LazyLock::new(|| (Instant::now(), Arc::default()));
+
+type Hosts = Mutex<HashMap<String, Pace>>;
+
 /// One line of time through a run.
 pub struct Clock {
     started: Timestamp,
     source: Source,
-    hosts: Arc<Mutex<HashMap<String, Pace>>>,
+    hosts: Arc<Hosts>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +48,9 @@ impl Clock {
                 return Err(Error::new(Kind::Setup, message));
             }
         };
-        Ok(Self { started, source, hosts: Arc::default() })
+        let hosts =
+            if let Source::Real(_) = source { Arc::clone(&REAL_PACING.1) } else { Arc::default() };
+        Ok(Self { started, source, hosts })
     }
 
     /// The time now.
@@ -85,7 +93,7 @@ impl Clock {
     /// Books the next turn to call `host`, and gives the wait until it. The slowest rate wins.
     pub(crate) fn book_turn(&self, host: &str, per_second: f64) -> Duration {
         let gap = Duration::try_from_secs_f64(per_second.recip()).unwrap_or(Duration::MAX);
-        let now = self.elapsed();
+        let now = if self.is_virtual() { self.elapsed() } else { REAL_PACING.0.elapsed() };
         let mut hosts = self.hosts();
         let pace = hosts.entry(host.to_owned()).and_modify(|pace| {
             pace.gap = pace.gap.max(gap);

@@ -1,6 +1,6 @@
 //! Environment variables, from the process and from an env file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::clock::CLOCK_VARIABLE;
@@ -68,6 +68,25 @@ impl Env {
             rest = after.trim_start();
         }
         Ok(env)
+    }
+
+    /// Fails unless each of `names` is set, and names all that are not.
+    pub fn require<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let mut seen = HashSet::new();
+        let missing: Vec<&str> = names
+            .into_iter()
+            .map(String::as_str)
+            .filter(|name| self.get(name).is_none() && seen.insert(*name))
+            .collect();
+        let message = || format!("set these in the environment: {}", missing.join(", "));
+        if missing.is_empty() { Ok(()) } else { Err(Error::new(Kind::Setup, message())) }
+    }
+
+    /// The same as [`Env::get`], less the line break that a secret read from a file often ends in.
+    pub fn secret(&self, name: &str) -> Option<&str> {
+        self.get(name)
+            .map(|value| value.trim_end_matches(['\r', '\n']))
+            .filter(|value| !value.is_empty())
     }
 
     /// A variable's value. An empty one counts as unset.

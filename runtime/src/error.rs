@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::approval::Pending;
+
 /// The result of work inside one step.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -47,6 +49,14 @@ pub enum Kind {
     Model,
     /// A loop's items failed.
     Loop,
+    /// A model was less sure than it must be.
+    Guardrail,
+    /// A person said no. The message is theirs.
+    Rejected,
+    /// Nobody could be asked, or the run is not the one that was approved.
+    Approval,
+    /// The state between runs could not be read or written.
+    State,
 }
 
 /// Why the steps after this one do not run.
@@ -68,6 +78,8 @@ pub enum Halt {
     },
     /// A step ended the run, or the loop item, as completed.
     Completed,
+    /// A person is to decide later.
+    Paused(Box<Pending>),
 }
 
 impl Error {
@@ -89,23 +101,34 @@ impl Error {
     }
 }
 
+const KIND_NAMES: [(Kind, &str); 16] = [
+    (Kind::Setup, "setup"),
+    (Kind::Expression, "expression"),
+    (Kind::Validate, "validate"),
+    (Kind::Input, "input"),
+    (Kind::Permission, "permission"),
+    (Kind::Network, "network"),
+    (Kind::Timeout, "timeout"),
+    (Kind::Http, "http"),
+    (Kind::Response, "response"),
+    (Kind::FailureWhen, "failure_when"),
+    (Kind::Model, "model"),
+    (Kind::Loop, "loop"),
+    (Kind::Guardrail, "guardrail"),
+    (Kind::Rejected, "rejected"),
+    (Kind::Approval, "approval"),
+    (Kind::State, "state"),
+];
+
 impl Kind {
     /// The name in a trace.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Setup => "setup",
-            Self::Expression => "expression",
-            Self::Validate => "validate",
-            Self::Input => "input",
-            Self::Permission => "permission",
-            Self::Network => "network",
-            Self::Timeout => "timeout",
-            Self::Http => "http",
-            Self::Response => "response",
-            Self::FailureWhen => "failure_when",
-            Self::Model => "model",
-            Self::Loop => "loop",
-        }
+        KIND_NAMES.iter().find(|(kind, _)| *kind == self).map_or("", |(_, name)| name)
+    }
+
+    /// The reverse of [`Kind::name`].
+    pub fn named(name: &str) -> Option<Self> {
+        KIND_NAMES.iter().find(|(_, known)| *known == name).map(|(kind, _)| *kind)
     }
 }
 

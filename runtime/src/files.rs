@@ -21,6 +21,16 @@ pub fn state_root() -> Result<PathBuf> {
     std::path::absolute(&root).map_err(at(&root))
 }
 
+/// The folder of the workflow `id`, below `root` or else the usual one.
+pub fn state_folder(root: Option<&Path>, id: &str) -> Result<PathBuf> {
+    Ok(root.map_or_else(state_root, |root| Ok(root.to_owned()))?.join(key(id)))
+}
+
+/// What sets the files of a shard apart from those of the others.
+pub fn shard_suffix(shard: Option<(u64, u64)>) -> String {
+    shard.map(|(share, shares)| format!("-{share}-of-{shares}")).unwrap_or_default()
+}
+
 /// `id` as one word that is safe in a path and in a crontab's comment.
 pub fn key(id: &str) -> String {
     url::encode_form(id).replace('.', "%2E").replace('*', "%2A")

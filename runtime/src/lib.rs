@@ -2,7 +2,7 @@
 //!
 //! lockstep's engine links this crate, and each export holds a copy of the modules that it uses.
 
-mod approval;
+pub mod approval;
 pub mod cli;
 pub mod clock;
 pub mod context;
@@ -11,6 +11,7 @@ pub mod error;
 pub mod expr;
 pub mod files;
 pub mod foreach;
+pub mod history;
 pub mod http;
 pub mod json;
 pub mod mask;
@@ -23,12 +24,15 @@ pub mod schedule;
 pub mod schema;
 pub mod scope;
 mod secrets;
+pub mod serve;
 pub mod sources;
 mod steps;
+pub mod store;
 pub mod template;
 pub mod text;
 pub mod value;
 pub mod vars;
+pub mod workflow;
 
 /// Everything that workflow code names.
 pub mod prelude {
@@ -41,6 +45,8 @@ pub mod prelude {
     pub use crate::run::{Run, Workflow};
     pub use crate::schedule::{Overlap, Schedule};
     pub use crate::scope::Scope;
+    pub use crate::serve::{Auth, Newness, Poll, Signature, Trigger, Webhook};
+    pub use crate::store::Memory;
     pub use crate::template::{Template, number, slack};
     pub use crate::text::Text;
     pub use crate::value::Value;

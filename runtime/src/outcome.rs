@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use crate::error::{Error, Halt};
+use crate::approval::{Decision, Pending, Question};
+use crate::error::{Error, Halt, Kind};
 use crate::mask::Masker;
+use crate::run::Run;
 use crate::value::{self, Value};
 
 /// A finished run.
@@ -12,8 +14,15 @@ pub struct Outcome {
     pub output: Value,
     /// Why the run failed.
     pub error: Option<String>,
+
+    /// Whether that was because a person said no.
+    pub rejected: bool,
     /// The step that skipped the rest, and its reason.
     pub skipped: Option<(String, String)>,
+    /// The question that it waits on, in the store.
+    pub pending: Option<Pending>,
+    /// What people were asked, and what they said.
+    pub decided: Vec<(Question, Decision)>,
     /// The steps that ran. A loop's come in item order, before the loop's own.
     pub trace: Vec<Entry>,
     /// What `$now()` gave, unless the run did not start.
@@ -28,6 +37,8 @@ pub struct Entry {
     pub error: Option<Error>,
     /// What it waited for retries and pacing.
     pub waits: Vec<Duration>,
+    /// How sure its model said that it was.
+    pub confidence: Option<f64>,
 }
 
 impl Outcome {
@@ -42,35 +53,66 @@ impl Outcome {
         Self::new(Some(ending), &value::object::<&str>([]), Vec::new(), &Masker::default())
     }
 
-    pub(crate) fn new(
-        ending: Option<Halt>,
-        output: &Value,
-        trace: Vec<Entry>,
-        masker: &Masker,
-    ) -> Self {
+    pub(crate) fn of(run: Run, ending: Option<Halt>) -> Self {
+        let output = value::object(run.scope.outputs().map(|(name, at)| (name, at.clone())));
+        let started = jiff::Timestamp::from_millisecond(run.scope.started_ms).ok();
+        Self {
+            started,
+            decided: run.decided,
+            ..Self::new(ending, &output, run.trace, &run.shared.secrets.masker)
+        }
+    }
+
+    fn new(ending: Option<Halt>, output: &Value, trace: Vec<Entry>, masker: &Masker) -> Self {
         let mask = |text: &str| masker.text(text).into_owned();
+        let rejected =
+            matches!(&ending, Some(Halt::Failed { error, .. }) if error.kind == Kind::Rejected);
+        let pending = if let Some(Halt::Paused(pending)) = &ending {
+            Some((**pending).clone())
+        } else {
+            None
+        };
         let (error, skipped) = match ending {
             Some(Halt::Failed { step: Some(step), error }) => {
                 (Some(format!("Step \"{step}\": {}", error.message)), None)
             }
             Some(Halt::Failed { step: None, error }) => (Some(mask(&error.message)), None),
             Some(Halt::Skipped { step, reason }) => (None, Some((step, mask(&reason)))),
-            Some(Halt::Completed) | None => (None, None),
+            Some(Halt::Completed | Halt::Paused(_)) | None => (None, None),
         };
-        Self { output: masker.value(output), error, skipped, trace, started: None }
+        let (output, decided) = (masker.value(output), Vec::new());
+        Self { output, error, rejected, skipped, pending, decided, trace, started: None }
+    }
+
+    /// `completed`, `awaiting_approval`, `rejected` or `failed`.
+    pub fn status(&self) -> &'static str {
+        if self.pending.is_some() {
+            "awaiting_approval"
+        } else {
+            status(self.error.is_some(), self.rejected)
+        }
     }
 
     /// The document that `--json` prints.
     pub fn to_json(&self) -> Value {
         let mut fields = vec![
             ("success", self.error.is_none().into()),
-            ("status", status(self.error.is_none())),
+            ("status", self.status().into()),
             ("output", self.output.clone()),
         ];
         fields.extend(self.error.as_deref().map(|error| ("error", error.into())));
         if let Some((step, reason)) = self.skipped.clone() {
             let skipped = value::object([("step", step.into()), ("reason", reason.into())]);
             fields.push(("skipped", skipped));
+        }
+        fields.extend(self.pending.iter().map(|Pending { question, key, .. }| {
+            ("pending", with(question.to_json(), "key", key.as_str().into()))
+        }));
+        if !self.decided.is_empty() {
+            let all = self.decided.iter().map(|(question, decision)| {
+                with(question.to_json(), "approved", decision.approved.into())
+            });
+            fields.push(("approvals", Value::array(all.collect())));
         }
         fields.push(("trace", Value::array(self.trace.iter().map(Entry::to_json).collect())));
         value::object(fields)
@@ -88,9 +130,12 @@ impl Outcome {
 }
 
 impl Entry {
-    fn to_json(&self) -> Value {
-        let mut fields =
-            vec![("step", self.step.as_str().into()), ("status", status(self.error.is_none()))];
+    /// As a trace lists it.
+    pub fn to_json(&self) -> Value {
+        let rejected = self.error.as_ref().is_some_and(|error| error.kind == Kind::Rejected);
+        let status = status(self.error.is_some(), rejected);
+        let mut fields = vec![("step", self.step.as_str().into()), ("status", status.into())];
+        fields.extend(self.confidence.map(|confidence| ("confidence", confidence.into())));
         if let Some(error) = &self.error {
             fields.push(("error", error.message.as_str().into()));
             fields.push(("kind", error.kind.name().into()));
@@ -103,6 +148,16 @@ impl Entry {
     }
 }
 
-fn status(success: bool) -> Value {
-    if success { "completed" } else { "failed" }.into()
+fn status(failed: bool, rejected: bool) -> &'static str {
+    match (failed, rejected) {
+        (false, _) => "completed",
+        (true, false) => "failed",
+        (true, true) => "rejected",
+    }
+}
+
+/// `object` with one more field.
+pub fn with(mut object: Value, name: &str, field: Value) -> Value {
+    object.as_object_mut().map(|fields| fields.insert(name.to_owned(), field));
+    object
 }

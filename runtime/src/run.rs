@@ -1,50 +1,21 @@
-//! One run of a workflow: its start, its steps and its end.
+//! A run in progress: how a step starts and ends.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::approval::{Approver, Decision, Question};
 use crate::clock::Clock;
-use crate::env::Env;
 use crate::error::{Error, Flow, Halt, Kind, Result};
-use crate::http::{Client, Outgoing, Retry};
-use crate::json;
-use crate::outcome::{Entry, Outcome};
-use crate::scope::{RESERVED, Scope};
+use crate::files;
+use crate::history::History;
+use crate::http::{Client, Retry};
+use crate::outcome::Entry;
+use crate::scope::Scope;
 use crate::secrets::Secrets;
-use crate::value::{self, Value};
-use crate::vars::Var;
-
-/// What a workflow needs before its first step.
-#[derive(Clone, Debug, Default)]
-pub struct Workflow {
-    /// Its id.
-    pub id: String,
-    /// Its settings.
-    pub vars: Vec<Var>,
-    /// The environment variables that its requests name. Their values are masked in all output.
-    pub secrets: Vec<String>,
-}
-
-/// Sees each request just before it is sent, and may add to it.
-pub type BeforeSend = dyn Fn(&Run, &mut Outgoing) + Send + Sync;
-
-/// What one run is given.
-#[derive(Default)]
-pub struct Start {
-    /// The text that expressions read as `input`.
-    pub input: String,
-    /// Names and typed-in values of vars. The last for a name wins.
-    pub vars: Vec<(String, String)>,
-    /// The environment.
-    pub env: Env,
-    /// Which of how many shares of each shared loop is this run's, counting from 0.
-    pub shard: Option<(u64, u64)>,
-    /// In place of the usual folder of all state.
-    pub state_root: Option<PathBuf>,
-    /// Called for each request.
-    pub before_send: Option<Box<BeforeSend>>,
-}
+use crate::value::Value;
+pub use crate::workflow::{BeforeSend, Start, Workflow};
 
 /// A run in progress, or one item of a loop in it.
 pub struct Run {
@@ -56,15 +27,30 @@ pub struct Run {
     pub(crate) step: Step,
     /// A failure that ends the run only after its remaining steps.
     pub(crate) deferred: Option<Halt>,
+    pub(crate) history: History,
+    /// What people were asked, and what they said.
+    pub(crate) decided: Vec<(Question, Decision)>,
+    /// What is left to do once it is known how the run, or the loop item, ends.
+    pub(crate) at_end: Vec<Box<AtEnd>>,
+    /// What later runs are to read under `state`, if this one completes.
+    pub to_remember: BTreeMap<String, Value>,
+    /// The source and the text of what every model step is given to refer to.
+    pub knowledge: Vec<(String, String)>,
 }
+
+type AtEnd = dyn FnOnce(&Run, &Flow) -> Result<()>;
+
+/// Given an item's index, a step and a key, waits until no earlier item can come there with that key.
+pub type AwaitTurn = dyn Fn(usize, &str, &str) + Send + Sync;
 
 pub(crate) struct Shared {
     pub(crate) secrets: Secrets,
-    pub(crate) client: Client,
+    pub(crate) client: Arc<Client>,
     pub(crate) before_send: Option<Box<BeforeSend>>,
-    shard: Option<(u64, u64)>,
-    id: String,
-    state_root: Option<PathBuf>,
+    pub(crate) shard: Option<(u64, u64)>,
+    pub(crate) approver: Approver,
+    pub(crate) id: String,
+    pub(crate) state_root: Option<PathBuf>,
 }
 
 /// The loop item that is being worked on.
@@ -75,111 +61,51 @@ pub struct Item {
     pub index: usize,
     /// The loop's policy for a failed step.
     pub retry: Option<Retry>,
+    /// Set where items run side by side.
+    pub await_turn: Option<Arc<AwaitTurn>>,
 }
 
+/// The step that is being worked on.
 #[derive(Default)]
-pub(crate) struct Step {
+pub struct Step {
     pub(crate) name: String,
     waits: Vec<Duration>,
     /// A write went out, so the step as a whole may not be tried again.
     pub(crate) wrote: bool,
-    /// That of the last answer.
-    pub(crate) content_type: Option<ureq::http::HeaderValue>,
-}
-
-impl Workflow {
-    /// A workflow without vars or secrets.
-    pub fn new(id: &str) -> Self {
-        Self { id: id.to_owned(), ..Self::default() }
-    }
-
-    /// Adds a setting.
-    pub fn var(&mut self, var: Var) {
-        self.vars.push(var);
-    }
-
-    /// Adds an environment variable that requests may name as `${NAME}`.
-    pub fn secret(&mut self, name: &str) {
-        self.secrets.push(name.to_owned());
-    }
-
-    /// The complaint about the first of `given` that is not one of this workflow's vars.
-    pub fn unknown_var(&self, given: &[(String, String)]) -> Option<String> {
-        let known: Vec<&str> = self.vars.iter().map(|var| var.name.as_str()).collect();
-        let (name, _) = given.iter().find(|(name, _)| !known.contains(&name.as_str()))?;
-        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-        Some(format!("there is no var `{name}`; this workflow has: {known}"))
-    }
-
-    /// Fails if a run would fail before its first step.
-    pub fn check(&self, start: &Start) -> Result<()> {
-        self.prepare(start, &Secrets::read(&self.secrets, &start.env).1).map(drop)
-    }
-
-    /// Checks that nothing is missing, and then runs `steps`.
-    pub fn run(&self, start: Start, steps: impl FnOnce(&mut Run) -> Flow) -> Outcome {
-        let (secrets, missing) = Secrets::read(&self.secrets, &start.env);
-        let (scope, clock, client) = match self.prepare(&start, &missing) {
-            Ok(prepared) => prepared,
-            Err(error) => return Outcome::not_started(error, &secrets.masker),
-        };
-        let shared = Arc::new(Shared {
-            secrets,
-            client,
-            before_send: start.before_send,
-            shard: start.shard,
-            id: self.id.clone(),
-            state_root: start.state_root,
-        });
-        let mut run = Run::new(shared, scope, clock);
-        let ending = match (steps(&mut run).err(), run.deferred.take()) {
-            (failed @ Some(Halt::Failed { .. }), _) | (_, failed @ Some(_)) => failed,
-            (ending, None) => ending,
-        };
-        let output = value::object(run.scope.outputs().map(|(name, at)| (name, at.clone())));
-        let started = jiff::Timestamp::from_millisecond(run.scope.started_ms).ok();
-        Outcome { started, ..Outcome::new(ending, &output, run.trace, &run.shared.secrets.masker) }
-    }
-
-    fn prepare(&self, start: &Start, missing: &[&str]) -> Result<(Scope, Clock, Client)> {
-        let mut problems = Vec::new();
-        if !missing.is_empty() {
-            problems.push(format!("set these in the environment: {}", missing.join(", ")));
-        }
-        let mut vars = Vec::new();
-        for var in &self.vars {
-            match var.resolve(&start.vars, &start.env) {
-                Ok(resolved) => vars.push((&var.name, resolved)),
-                Err(problem) => problems.push(problem),
-            }
-        }
-        if !problems.is_empty() {
-            return Err(Error::new(Kind::Setup, problems.join("; ")));
-        }
-        let clock = Clock::new(&start.env)?;
-        let given = [start.input.as_str().into(), value::object(vars), trigger(&start.input)];
-        let root = value::object(RESERVED.into_iter().zip(given));
-        Ok((Scope::new(root, clock.now().as_millisecond()), clock, Client::new(&start.env)?))
-    }
-}
-
-/// The fields of a JSON input, with the whole of it as `body`.
-fn trigger(input: &str) -> Value {
-    let body = json::parse(input).unwrap_or_else(|_| input.into());
-    let fields = body.as_object().into_iter().flatten().map(|(key, at)| (key.as_str(), at.clone()));
-    value::object(fields.chain([("headers", value::object::<&str>([])), ("body", body.clone())]))
+    /// The content type of the last answer.
+    pub content_type: Option<ureq::http::HeaderValue>,
+    /// How sure a model said that it was.
+    pub confidence: Option<f64>,
+    halt: Option<Halt>,
 }
 
 impl Run {
     pub(crate) fn new(shared: Arc<Shared>, scope: Scope, clock: Clock) -> Self {
-        let (trace, step) = Default::default();
-        Self { shared, scope, clock, trace, item: None, step, deferred: None }
+        let (trace, item, step, deferred, history, decided, at_end, to_remember, knowledge) =
+            Default::default();
+        Self {
+            shared,
+            scope,
+            clock,
+            trace,
+            item,
+            step,
+            deferred,
+            history,
+            decided,
+            at_end,
+            to_remember,
+            knowledge,
+        }
     }
 
     /// Does `work` as the step `name`, and keeps its output under that name. In a loop that retries,
     /// `work` is done again after a failure that is safe to repeat.
     pub fn step(&mut self, name: &str, mut work: impl FnMut(&mut Run) -> Result<Value>) -> Flow {
         self.step = Step { name: name.to_owned(), ..Step::default() };
+        if self.recall(name)?.is_some() {
+            return Ok(());
+        }
         let retry = self.item.as_ref().and_then(|item| item.retry);
         let result = self.retrying(retry, |run| {
             work(run).map_err(|error| Error {
@@ -187,7 +113,14 @@ impl Run {
                 ..error
             })
         });
+        self.step.halt.take().map_or(Ok(()), Err)?;
         self.finish(name, result)
+    }
+
+    /// The error by which work inside [`Run::step`] makes that step end with `halt`.
+    pub fn halt_step(&mut self, halt: Halt) -> Error {
+        self.step.halt = Some(halt);
+        Error::new(Kind::Approval, "the step was halted")
     }
 
     /// What expressions see now.
@@ -207,8 +140,7 @@ impl Run {
 
     /// The folder of this workflow's state, which may not exist yet.
     pub fn state_folder(&self) -> Result<PathBuf> {
-        let root = self.shared.state_root.clone().map_or_else(crate::files::state_root, Ok)?;
-        Ok(root.join(crate::files::key(&self.shared.id)))
+        files::state_folder(self.shared.state_root.as_deref(), &self.shared.id)
     }
 
     /// The name of the step that is being worked on.
@@ -235,9 +167,23 @@ impl Run {
             None => name.to_owned(),
         };
         let waits = std::mem::take(&mut self.step.waits);
-        self.trace.push(Entry { step, error: result.as_ref().err().cloned(), waits });
+        let confidence = self.step.confidence.filter(|_| self.step.name == name);
+        self.trace.push(Entry { step, error: result.as_ref().err().cloned(), waits, confidence });
+
         let output = result.map_err(|error| Halt::Failed { step: Some(name.to_owned()), error })?;
+        self.note_done(name, &output);
         self.scope.insert(name, output);
         Ok(())
+    }
+
+    /// Does what was left for the end, but for the first `others` things. If one fails, so does the run.
+    pub(crate) fn wind_up(&mut self, others: usize, mut ending: Flow) -> Flow {
+        for work in self.at_end.split_off(others).into_iter().rev() {
+            let done = work(self, &ending);
+            if let (Err(error), false) = (done, matches!(ending, Err(Halt::Failed { .. }))) {
+                ending = Err(error.into());
+            }
+        }
+        ending
     }
 }

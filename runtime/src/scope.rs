@@ -8,6 +8,8 @@ pub struct Scope {
     pub(crate) root: Value,
     /// The run's start, which `$now()` and `$millis()` give.
     pub(crate) started_ms: i64,
+    /// How many of the first fields are no outputs.
+    pub(crate) given: usize,
 }
 
 /// The names that a scope holds before the first step.
@@ -16,7 +18,7 @@ pub const RESERVED: [&str; 3] = ["input", "vars", "trigger"];
 impl Scope {
     /// A scope in which expressions read the fields of `root`.
     pub fn new(root: Value, started_ms: i64) -> Self {
-        Self { root, started_ms }
+        Self { root, started_ms, given: RESERVED.len() }
     }
 
     /// A step's output, a loop's item, or one of the [`RESERVED`] names.
@@ -32,7 +34,7 @@ impl Scope {
     /// Every step output and loop item, in the order in which they came.
     pub fn outputs(&self) -> impl Iterator<Item = (&str, &Value)> {
         let fields = self.root.as_object().into_iter().flatten();
-        fields.skip(RESERVED.len()).map(|(name, value)| (name.as_str(), value))
+        fields.skip(self.given).map(|(name, value)| (name.as_str(), value))
     }
 
     pub(crate) fn insert(&mut self, name: &str, value: Value) {

@@ -10,11 +10,14 @@ use crate::value::{self, Value};
 impl Run {
     /// Computes `fields`, each from what came before this step.
     pub fn transform(&mut self, name: &str, fields: &Template) -> Flow {
-        self.finish(name, fields.fill(&self.scope))
+        self.step(name, |run| fields.fill(&run.scope))
     }
 
     /// Fails with `message` unless `assert` holds.
     pub fn validate(&mut self, name: &str, assert: Expr, message: impl Into<Text>) -> Flow {
+        if self.recall(name)?.is_some() {
+            return Ok(());
+        }
         match self.objection(name, &assert, &message.into())? {
             Some(message) => self.finish(name, Err(Error::new(Kind::Validate, message))),
             None => self.finish(name, Ok(value::object([("passed", true.into())]))),
@@ -23,6 +26,9 @@ impl Run {
 
     /// Skips the rest of the run, or of the loop item, unless `assert` holds.
     pub fn skip_unless(&mut self, name: &str, assert: Expr, reason: impl Into<Text>) -> Flow {
+        if self.recall(name)?.is_some() {
+            return Ok(());
+        }
         let Some(reason) = self.objection(name, &assert, &reason.into())? else {
             return self.finish(name, Ok(value::object([("passed", true.into())])));
         };
@@ -39,6 +45,13 @@ impl Run {
     /// Decides an `if` that has an `else`.
     pub fn either(&mut self, name: &str, condition: Expr) -> Flow<bool> {
         self.decide(name, &condition, "else")
+    }
+
+    /// Decides what the step `name` is to do. The decision leaves no output of its own.
+    pub fn condition(&mut self, name: &str, condition: Expr) -> Flow<bool> {
+        let holds =
+            self.once(name, |run| Ok(run.or_fail(name, condition.boolean(&run.scope))?.into()))?;
+        Ok(holds.as_bool() == Some(true))
     }
 
     /// Picks the one of `cases` that `on` spells, where no match runs nothing.
@@ -71,6 +84,9 @@ impl Run {
     }
 
     fn decide(&mut self, name: &str, condition: &Expr, otherwise: &str) -> Flow<bool> {
+        if let Some(output) = self.recall(name)? {
+            return Ok(output.get("taken").and_then(Value::as_str) == Some("then"));
+        }
         let holds = self.or_fail(name, condition.boolean(&self.scope))?;
         let taken = if holds { "then" } else { otherwise };
         self.finish(name, Ok(value::object([("taken", taken.into())])))?;
@@ -78,19 +94,26 @@ impl Run {
     }
 
     fn pick(&mut self, name: &str, on: &Expr, cases: &Template, otherwise: &str) -> Flow<String> {
-        let spelled = on.evaluate(&self.scope).and_then(|found| match found {
-            Value::String(_) | Value::Number(_) | Value::Bool(_) => {
-                Ok(value::to_text(&found).into_owned())
-            }
-            _ => Err(on.unexpected(&found, "text, a number or a boolean")),
-        });
-        let spelled = self.or_fail(name, spelled)?;
+        if let Some(output) = self.recall(name)? {
+            return Ok(output.get("value").and_then(Value::as_str).unwrap_or_default().to_owned());
+        }
+        let spelled = self.or_fail(name, self.spelled(on))?;
         let case = Template::String(spelled.clone());
         let known = matches!(cases, Template::List(cases) if cases.contains(&case));
         let taken = if known { &spelled } else { otherwise };
         let output = value::object([("taken", taken.into()), ("value", spelled.as_str().into())]);
         self.finish(name, Ok(output))?;
         Ok(spelled)
+    }
+
+    /// The value of `expr` as text. It must be a single one.
+    pub fn spelled(&self, expr: &Expr) -> Result<String, Error> {
+        match expr.evaluate(&self.scope)? {
+            single @ (Value::String(_) | Value::Number(_) | Value::Bool(_)) => {
+                Ok(value::to_text(&single).into_owned())
+            }
+            other => Err(expr.unexpected(&other, "text, a number or a boolean")),
+        }
     }
 
     fn stop(&mut self, name: &str, reason: &Text, status: &str) -> Flow<String> {

@@ -63,6 +63,7 @@ impl Args {
             settings: Vec::new(),
             rules: Rules::default(),
             workspace: Some(here),
+            stateful: None,
             seeks_hazards: self.explore > 0,
         };
         let mut bench = self.judging.bench()?;
@@ -112,7 +113,9 @@ impl Args {
                 ));
             }
             for file in files {
-                scenarios.push(Named::open(&file, |_, _| {})?);
+                scenarios.push(Named::open(&file, |scenario, problems| {
+                    scenario.check_for(None, problems)
+                })?);
             }
         }
         scenarios.extend(scenarios.is_empty().then(|| Named::made_up(Scenario::default())));

@@ -11,5 +11,6 @@ pub(crate) mod run;
 pub(crate) mod scaffold;
 pub(crate) mod schema;
 pub(crate) mod serve;
+pub(crate) mod state;
 pub(crate) mod templates;
 pub(crate) mod verify;

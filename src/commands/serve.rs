@@ -1,45 +1,47 @@
-use std::path::PathBuf;
+use std::num::NonZeroU8;
 
-use runtime::cli::{Flags, parse_assignment};
-use runtime::schedule::Job;
+use runtime::approval::Approver;
+use runtime::serve::Options;
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::spec::Spec;
+use crate::launch::Launch;
 
-/// Run a spec live at each time of its schedule, until SIGTERM or Ctrl-C
+/// Run a spec's trigger live, and take decisions on its runs, until SIGTERM or Ctrl-C
+///
+/// A webhook takes POST /webhook. The routes for runs and approvals need the bearer token in
+/// LOCKSTEP_SERVE_TOKEN. A schedule that never asks for approval listens on no port.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A file, a folder that holds agent.yaml, or a template's name
-    spec: PathBuf,
-    /// Set a var for every run
-    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_assignment)]
-    vars: Vec<(String, String)>,
-    /// Read variables from FILE for each run, not from the .env beside the spec
-    #[arg(long, value_name = "FILE")]
-    env_file: Option<PathBuf>,
+    #[command(flatten)]
+    launch: Launch,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value_t = Options::default().host)]
+    host: String,
+    /// The port to listen on; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = Options::default().port)]
+    port: u16,
+    /// The most runs at once
+    #[arg(long, value_name = "N", default_value_t = Options::default().concurrency)]
+    concurrency: NonZeroU8,
+    /// Start nothing by the clock, where cron does that
+    #[arg(long)]
+    no_timer: bool,
+    /// Answer yes wherever the workflow asks for approval
+    #[arg(long)]
+    approve_all: bool,
 }
 
 impl Args {
     pub(crate) fn run(&self) -> Outcome {
-        let spec = Spec::open(&self.spec)?;
-        let (plan, default_env_file) = (&spec.plan, spec.beside(".env"));
-        plan.workflow
-            .unknown_var(&self.vars)
-            .map_or(Ok(()), |misuse| Err(Failure::new(Exit::Usage, misuse)))?;
-        let job = Job {
-            workflow: &plan.workflow,
-            schedule: plan
-                .schedule
-                .as_ref()
-                .ok_or_else(|| Failure::new(Exit::Failed, "the spec has no trigger to serve"))?,
-            flags: &Flags {
-                vars: self.vars.clone(),
-                env_file: self.env_file.clone(),
-                ..Flags::default()
-            },
-            default_env_file: default_env_file.as_deref(),
-            run: &|start| engine::interpret(plan, start, None),
-        };
-        Ok(job.serve().map(|()| Exit::Success)?)
+        let mut opened = self.launch.open()?;
+        opened.1.approver = if self.approve_all { Approver::All } else { Approver::Later };
+        let plan = &opened.0.plan;
+        if !plan.listens() && (plan.schedule.is_none() || self.no_timer) {
+            return Err(Failure::new(Exit::Failed, "the spec has no trigger to serve"));
+        }
+        let (host, timer) = (self.host.clone(), !self.no_timer);
+        let options = Options { host, port: self.port, concurrency: self.concurrency, timer };
+        self.launch
+            .with_program(&opened, |program| engine::serve(plan, program, &options).map(|()| 0))
     }
 }

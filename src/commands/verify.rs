@@ -3,12 +3,13 @@ use std::path::{Path, PathBuf};
 use exporter::cache::{self, Cache, Profile, Sources};
 use exporter::folder::Update;
 use harness::bench::{Bench, Pair};
+use harness::drive::Invocation;
 use harness::report::{Case, Check, Finding, Kind, Report};
 use harness::side::{Program, Side};
 use runtime::cli::parse_shard;
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::judging::{FOUND_FOLDER, Judging, Task, this_program};
+use crate::judging::{FOUND_FOLDER, Judging, Task};
 use crate::project_file::ProjectFile;
 use crate::spec::{Named, Spec};
 use crate::terminal::{Progress, quoted};
@@ -166,22 +167,21 @@ impl Args {
         programs.extend(program.iter().cloned());
         harness::interrupt::check()?;
 
-        let file = std::path::absolute(spec.file()?).unwrap_or_default().display().to_string();
-        let engine = [this_program()?, "run".to_owned(), file, "--env-file=/dev/null".to_owned()];
         let built = program.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
-        let side = |name: &str, command, journal| Side {
+        let side = |name: &str, invocation, journal| Side {
             name: name.to_owned(),
-            program: Program::Workflow { command, journal },
+            program: Program::Workflow { invocation, journal },
         };
         let pair = Pair {
             sides: [
-                side("the engine", engine.into(), true),
-                side("the export", vec![built], false),
+                side("the engine", pairing::engine(spec)?, true),
+                side("the export", Invocation { program: built, arguments: Vec::new() }, false),
             ],
             secrets: pairing::secrets(&spec.plan),
             settings: pairing::settings(&spec.plan),
             rules: job.project.compare.clone(),
             workspace: None,
+            stateful: pairing::stateful(&spec.plan),
             seeks_hazards: true,
         };
         let name = spec.argument.display().to_string();

@@ -19,6 +19,8 @@ mod run;
 mod sandbox;
 mod scaffold;
 mod schedule;
+mod serve;
+mod state;
 mod steady;
 mod templates;
 mod verify;

@@ -1,9 +1,12 @@
 //! Turns what an author wrote into the runtime's expressions, texts and templates.
 
+use std::collections::HashSet;
+
 use document::{Document, Json, Path, Problem, Problems};
 use runtime::prelude::{Expr, Template, Text, number};
 use runtime::text::{Part, is_identifier};
 
+use super::first_version;
 use super::reads::{self, Read};
 
 /// Lowers the pieces of one document, and notes what their expressions read.
@@ -12,11 +15,14 @@ pub(super) struct Lower<'a> {
     pub(super) problems: &'a mut Problems,
     /// Whoever knows what is in scope takes these and checks them.
     pub(super) reads: Vec<Read>,
+    /// In a spec of version 1.0, the steps that placeholders can name.
+    pub(super) placeholders: Option<HashSet<String>>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl<'a> Lower<'a> {
     pub(super) fn new(document: &'a Document, problems: &'a mut Problems) -> Self {
-        Self { document, problems, reads: Vec::new() }
+        Self { document, problems, reads: Vec::new(), placeholders: None, warnings: Vec::new() }
     }
 
     pub(super) fn refuse(
@@ -26,6 +32,14 @@ impl<'a> Lower<'a> {
         help: impl Into<String>,
     ) {
         self.problems.push(Problem::new(at, message).help(help.into()));
+    }
+
+    pub(super) fn warn(&mut self, at: &Path, message: &str) {
+        self.warnings.push(format!(
+            "{}:{}: {message}",
+            self.document.name(),
+            self.document.line(at)
+        ));
     }
 
     pub(super) fn expr(&mut self, source: &str, at: &Path) -> Expr {
@@ -39,7 +53,11 @@ impl<'a> Lower<'a> {
     }
 
     pub(super) fn text(&mut self, source: &str, at: &Path) -> Text {
-        let text = Text::new(source);
+        let rewritten = self.placeholders.as_ref().map(|steps| first_version::text(source, steps));
+        for key in rewritten.iter().flat_map(|(_, unknown)| unknown) {
+            self.warn(at, &format!("`{key}` is no field of a step, so it stays as it is written"));
+        }
+        let text = Text::new(rewritten.as_ref().map_or(source, |(text, _)| text));
         text.spans().for_each(|expr| self.examine(expr, at));
         text
     }

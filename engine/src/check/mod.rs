@@ -1,6 +1,8 @@
 //! Checks what a spec's shape cannot show, and lowers it to a plan.
 
 mod component;
+mod first_version;
+mod keeping;
 mod lower;
 mod model;
 mod names;
@@ -10,14 +12,16 @@ mod schedule;
 mod schema;
 mod steps;
 mod tools;
+mod trigger;
 mod vars;
 
 use document::{Document, Path, Problems};
 use indexmap::IndexSet;
 use runtime::prelude::Workflow;
 
-use crate::plan::Plan;
-use crate::spec::Spec;
+use crate::plan::{Guardrail, Plan, Trigger};
+use crate::spec::trigger::Trigger as Given;
+use crate::spec::{Spec, Version};
 use lower::Lower;
 use names::Names;
 use steps::Steps;
@@ -30,16 +34,31 @@ pub(crate) fn check(
     folder: Option<&std::path::Path>,
     problems: &mut Problems,
 ) -> Plan {
-    let Spec { vars, agent, .. } = spec;
+    let Spec { version, vars, agent } = spec;
     let at = Path::root().key("agent");
     let names = Names::new(&agent.workflow, vars.keys().cloned().collect(), problems);
     let mut lower = Lower::new(document, problems);
 
     let lowered_vars = vars.iter().map(|(name, var)| lower.var(name, var)).collect();
-    let schedule =
-        agent.trigger.as_ref().and_then(|given| lower.schedule(given, &at.key("trigger")));
+    if version == Version::First {
+        lower.placeholders = Some(names.steps().cloned().collect());
+        if !vars.is_empty() {
+            lower.refuse(&Path::root().key("vars"), "version 1.0 has no vars", steps::UPGRADE);
+        }
+    }
+    let knowledge = lower.knowledge(&agent.knowledge_base, &at.key("knowledge_base"));
     let model = agent.model.as_ref().map(|model| lower.model(model, &at.key("model")));
-    let tools = Tools::new(&mut lower, &agent.tools, &at.key("tools"), folder);
+    let mut tools = Tools::new(&mut lower, &agent.tools, &at.key("tools"), folder);
+
+    let (mut schedule, mut trigger, trigger_at) = (None, None, at.key("trigger"));
+    match &agent.trigger {
+        Some(Given::Schedule(given)) => schedule = lower.schedule(given, &trigger_at),
+        Some(Given::Poll(given)) => {
+            let (poll, tool) = lower.poll(given, &mut tools, &names, &trigger_at);
+            trigger = Some(Trigger::Poll(poll, tool));
+        }
+        Some(Given::Webhook(_)) | None => {}
+    }
 
     let system = format!("Role: {}\nGoal: {}", agent.role, agent.goal);
     let mut checker = Steps { lower, names, tools, model, system, uses_model: false };
@@ -47,13 +66,27 @@ pub(crate) fn check(
     let Steps { mut lower, names, tools, model, uses_model, .. } = checker;
     let (tools, ops, probes) = tools.finish(&names, &mut lower);
 
+    if let Some(Given::Webhook(given)) = &agent.trigger {
+        trigger = Some(Trigger::Webhook(Box::new(lower.webhook(given, &names, &trigger_at))));
+    }
+    let guardrail = agent.guardrails.and_then(|given| {
+        Some(Guardrail {
+            threshold: given.confidence_threshold?,
+            escalates: given.fallback_action.is_some(),
+        })
+    });
+
     let mut plan = Plan {
-        workflow: Workflow { id: agent.id, vars: lowered_vars, secrets: Vec::new() },
+        workflow: Workflow { id: agent.id, vars: lowered_vars, ..Workflow::default() },
         name: agent.name,
         goal: agent.goal,
         var_descriptions: vars.into_values().map(|var| var.description).collect(),
         model: model.filter(|_| uses_model),
         schedule,
+        trigger,
+        guardrail,
+        knowledge: if uses_model { knowledge } else { Vec::new() },
+        warnings: Vec::new(),
         tools,
         ops,
         probes,
@@ -62,5 +95,6 @@ pub(crate) fn check(
     let key = plan.model.as_ref().and_then(|model| model.key.as_deref());
     let secrets = plan.requests().flat_map(|request| request.secrets()).chain(key);
     plan.workflow.secrets = secrets.collect::<IndexSet<_>>().into_iter().map(Into::into).collect();
-    plan
+    lower.keep(&mut plan, agent.approval_notifier.as_ref(), &at.key("approval_notifier"));
+    Plan { warnings: lower.warnings, ..plan }
 }

@@ -1,11 +1,14 @@
-//! Checks and lowers the agent's model.
+//! Checks and lowers the agent's model, and the steps that ask it.
 
 use document::Path;
 use runtime::http::url;
-use runtime::prelude::{Model, Provider};
+use runtime::prelude::{Ask, Expr, Model, Provider, Template};
+use runtime::{list, object};
 
 use super::lower::Lower;
+use super::steps::Steps;
 use crate::spec;
+use crate::spec::schema::{Kind, SchemaNode};
 
 impl Lower<'_> {
     pub(super) fn model(&mut self, given: &spec::Model, at: &Path) -> Model {
@@ -43,4 +46,93 @@ impl Lower<'_> {
         model.max_tokens = given.max_tokens;
         model
     }
+}
+
+impl Steps<'_> {
+    pub(super) fn ask(&mut self, step: &spec::step::Model, at: &Path) -> Ask {
+        if self.model.is_none() && !self.uses_model {
+            let help = "add `model: { provider: ollama, name: llama3.1 }` to the agent";
+            self.lower.refuse(
+                &at.key("action"),
+                "this step asks a model, and the agent has none",
+                help,
+            );
+        }
+        self.uses_model = true;
+        let model = self.model.clone().unwrap_or_else(|| Model::new(Provider::Ollama, "", ""));
+        if model.provider == Provider::Anthropic && step.temperature.is_some_and(|t| t > 1.0) {
+            self.lower
+                .problems
+                .add(&at.key("temperature"), "Anthropic takes a temperature of at most 1");
+        }
+        for (index, name) in step.context.iter().flatten().enumerate() {
+            let at = at.key("context").index(index);
+            if self.names.is_given(name) {
+                self.lower.refuse(
+                    &at,
+                    format!("`{name}` is not a step"),
+                    "put what the model needs of it in `query`",
+                );
+            } else if !self.names.exists(name) {
+                self.lower.problems.add(&at, format!("there is no step or loop item `{name}`"));
+            } else if !self.names.sees(name) {
+                self.names.unseen(name, &at).into_iter().for_each(|p| self.lower.problems.push(p));
+            }
+        }
+        let mut ask = Ask::new(model, &step.action);
+        step.model.iter().for_each(|name| ask.model(name));
+        ask.system(step.instructions.as_ref().unwrap_or(&self.system));
+        ask.fields.clone_from(&step.inputs);
+        ask.query = step.query.as_ref().map(|query| self.lower.text(query, &at.key("query")));
+        ask.context.clone_from(&step.context);
+        ask.temperature = step.temperature;
+        let schema = step.output_schema.as_ref();
+        ask.output_schema =
+            schema.map(|root| self.lower.answer_schema(root, &at.key("output_schema")));
+        if step.confidence_gate {
+            self.gate(&mut ask, schema, at);
+        }
+        ask
+    }
+
+    /// Has the answer say how sure the model is, from 0 to 1.
+    fn gate(&mut self, ask: &mut Ask, schema: Option<&SchemaNode>, at: &Path) {
+        ask.gated = true;
+        let Some(schema) = schema else {
+            let confidence = object! { "type": "number", "minimum": 0, "maximum": 1 };
+            let properties =
+                object! { "result": object! { "type": "object" }, "confidence": confidence };
+            ask.output_schema(object! { "type": "object", "properties": properties, "required": list!["result", "confidence"] });
+            let is_first_version = self.lower.placeholders.is_some();
+            return ask.result(Expr::new(if is_first_version {
+                "result"
+            } else {
+                "$merge([result, {'confidence': confidence}])"
+            }));
+        };
+        let stated = schema.properties.get("confidence").filter(|node| {
+            matches!(node.kind, Kind::Number | Kind::Integer)
+                && node.default.is_none()
+                && schema.required.iter().any(|name| name == "confidence")
+        });
+        let lowered = ask
+            .output_schema
+            .as_mut()
+            .and_then(|root| field(field(root, "properties")?, "confidence"));
+        let (Some(stated), Some(Template::Object(keywords))) = (stated, lowered) else {
+            return self.lower.refuse(
+                &at.key("confidence_gate"),
+                "the answer must say how sure the model is",
+                "give `output_schema` a required number `confidence`, with no default",
+            );
+        };
+        keywords.retain(|(keyword, _)| keyword != "minimum" && keyword != "maximum");
+        keywords.push(("minimum".to_owned(), stated.minimum.unwrap_or(0.0).max(0.0).into()));
+        keywords.push(("maximum".to_owned(), stated.maximum.unwrap_or(1.0).min(1.0).into()));
+    }
+}
+
+fn field<'a>(object: &'a mut Template, name: &str) -> Option<&'a mut Template> {
+    let Template::Object(fields) = object else { return None };
+    fields.iter_mut().find_map(|(key, field)| (key == name).then_some(field))
 }

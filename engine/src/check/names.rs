@@ -5,12 +5,15 @@ use std::collections::HashMap;
 use document::{Path, Problem, Problems, closest, suggest};
 use indexmap::IndexSet;
 use runtime::scope::RESERVED;
+use runtime::store::STATE;
 
 use super::reads::Read;
 use crate::spec::step::{Choice, Step};
 
 pub(super) struct Names {
     vars: Vec<String>,
+    /// What steps set under `state`. Without any, that name is free for a step.
+    remembered: Vec<String>,
     /// Every step and loop item, with the loop that it belongs to.
     all: HashMap<String, Option<String>>,
     /// The steps outside loops that have been checked so far.
@@ -27,10 +30,11 @@ pub(super) struct Names {
 
 impl Names {
     pub(super) fn new(workflow: &[Step], vars: Vec<String>, problems: &Problems) -> Self {
-        let mut all = HashMap::new();
-        collect(workflow, None, &mut all);
+        let (mut all, mut remembered) = Default::default();
+        collect(workflow, None, &mut all, &mut remembered);
         Self {
             vars,
+            remembered,
             all,
             declared: IndexSet::new(),
             declared_in_loop: None,
@@ -47,7 +51,7 @@ impl Names {
             Some(declared) => !declared.insert(name.to_owned()) || outside,
             None => !self.declared.insert(name.to_owned()),
         };
-        if RESERVED.contains(&name) {
+        if self.is_given(name) {
             problems.add(at, format!("the name `{name}` is reserved"));
         } else if taken {
             problems.add(at, format!("the name `{name}` is used twice"));
@@ -81,12 +85,21 @@ impl Names {
         self.kept.insert(name.to_owned(), kept);
     }
 
+    /// Whether `name` is there before the first step.
+    pub(super) fn is_given(&self, name: &str) -> bool {
+        RESERVED.contains(&name) || (name == STATE && !self.remembered.is_empty())
+    }
+
+    pub(super) fn steps(&self) -> impl Iterator<Item = &String> {
+        self.all.keys()
+    }
+
     pub(super) fn sees(&self, name: &str) -> bool {
-        RESERVED.contains(&name) || self.visible.contains(name)
+        self.is_given(name) || self.visible.contains(name)
     }
 
     pub(super) fn exists(&self, name: &str) -> bool {
-        RESERVED.contains(&name) || self.all.contains_key(name)
+        self.is_given(name) || self.all.contains_key(name)
     }
 
     /// What is wrong with `read` in the step being checked.
@@ -102,6 +115,9 @@ impl Names {
         let names: Vec<&str> = read.names.iter().map(String::as_str).collect();
         let (message, name, known) = match names[..] {
             ["vars", var, ..] => (format!("there is no var `{var}`"), var, &self.vars),
+            [STATE, field, ..] if self.is_given(STATE) => {
+                (format!("no step remembers `{field}`"), field, &self.remembered)
+            }
             [each, "results", step] if !self.incomplete => {
                 (format!("`{each}.results` does not hold `{step}`"), step, self.kept.get(each)?)
             }
@@ -121,6 +137,10 @@ impl Names {
             ),
             Some(_) => (format!("`{name}` has not run at this point"), None),
             None if self.incomplete => return None,
+            None if name == STATE => (
+                "no step remembers anything".to_owned(),
+                Some("add a step with `type: remember`".to_owned()),
+            ),
             None => (format!("there is no step or loop item `{name}`"), self.guess(name)),
         };
         Some(Problem::new(at, message).help(help))
@@ -142,7 +162,12 @@ impl Names {
     }
 }
 
-fn collect(steps: &[Step], each: Option<&str>, all: &mut HashMap<String, Option<String>>) {
+fn collect(
+    steps: &[Step],
+    each: Option<&str>,
+    all: &mut HashMap<String, Option<String>>,
+    remembered: &mut Vec<String>,
+) {
     // Where names clash, the one outside a loop counts.
     let add = |all: &mut HashMap<String, Option<String>>, name: &str, each: Option<&str>| {
         let known = all.entry(name.to_owned()).or_insert(each.map(str::to_owned));
@@ -154,17 +179,20 @@ fn collect(steps: &[Step], each: Option<&str>, all: &mut HashMap<String, Option<
         match step {
             Step::Foreach(step) => {
                 add(all, &step.foreach.item, Some(name));
-                collect(&step.foreach.steps, Some(name), all);
+                collect(&step.foreach.steps, Some(name), all, remembered);
             }
             Step::Branch(step) => match &step.branch {
                 Choice::If { then, otherwise, .. } => {
-                    [then, otherwise].into_iter().for_each(|arm| collect(arm, each, all));
+                    [then, otherwise]
+                        .into_iter()
+                        .for_each(|arm| collect(arm, each, all, remembered));
                 }
                 Choice::Switch { cases, default, .. } => {
                     let arms = cases.values().map(|arm| &arm.0).chain([default]);
-                    arms.for_each(|arm| collect(arm, each, all));
+                    arms.for_each(|arm| collect(arm, each, all, remembered));
                 }
             },
+            Step::Remember(step) => remembered.extend(step.set.keys().cloned()),
             _ => {}
         }
     }

@@ -8,11 +8,11 @@ use runtime::prelude::{Overlap as Overlaps, Schedule};
 
 use super::lower::Lower;
 
-use crate::spec::{Overlap, Trigger};
+use crate::spec::trigger::{self as spec, Overlap};
 
 impl Lower<'_> {
-    pub(super) fn schedule(&mut self, trigger: &Trigger, at: &Path) -> Option<Schedule> {
-        let Trigger::Schedule { cron, every, tz, overlap } = trigger;
+    pub(super) fn schedule(&mut self, trigger: &spec::Schedule, at: &Path) -> Option<Schedule> {
+        let spec::Schedule { cron, every, tz, overlap } = trigger;
         let overlap =
             if *overlap == Some(Overlap::Queue) { Overlaps::Queue } else { Overlaps::Skip };
         match (cron, every) {

@@ -1,15 +1,20 @@
 //! Checks and lowers steps, in the order in which they run.
 
 use document::{Path, Problem, suggest};
+use indexmap::IndexMap;
 use runtime::error::excerpt;
-use runtime::prelude::{Ask, Expr, Foreach, Model, OnError, Provider, Template, Text};
+use runtime::prelude::{Expr, Foreach, Model, OnError, Template, Text};
 
+use super::first_version;
 use super::lower::{Lower, identifier_problem};
 use super::names::Names;
 use super::request::retry;
 use super::tools::Tools;
 use crate::plan::{Action, Step};
 use crate::spec::step::{self as spec, Choice, OnFail, Policy, StopStatus};
+
+pub(super) const UPGRADE: &str =
+    "set `version: \"1.1\"`, where placeholders are `{{ JSONata }}` and equality is `=`";
 
 pub(super) struct Steps<'a> {
     pub(super) lower: Lower<'a>,
@@ -42,6 +47,12 @@ impl Steps<'_> {
     }
 
     fn action(&mut self, step: &spec::Step, name: &str, at: &Path) -> Action {
+        use spec::Step::{Approval, Condition, Model, Tool};
+        if self.lower.placeholders.is_some()
+            && !matches!(step, Approval(_) | Condition(_) | Model(_) | Tool(_))
+        {
+            self.lower.refuse(&at.key("step"), "version 1.0 has no such step", UPGRADE);
+        }
         let action = match step {
             spec::Step::Branch(step) => return self.branch(&step.branch, name, at),
             spec::Step::Foreach(step) => self.foreach(&step.foreach, name, &at.key("foreach")),
@@ -49,14 +60,35 @@ impl Steps<'_> {
             spec::Step::Tool(step) => {
                 Action::Tool(self.tools.call(&step.tool, name, at, &self.names, &mut self.lower))
             }
-            spec::Step::Transform(step) => {
-                let field = |(field, source): (&String, &String)| {
-                    let at = at.key("set").key(field);
-                    self.lower.identifier_key(field, &at);
-                    (field.clone(), self.lower.expr(source, &at).into())
-                };
-                Action::Transform(Template::Object(step.set.iter().map(field).collect()))
+            spec::Step::Transform(step) => Action::Transform(self.fields(&step.set, at)),
+            spec::Step::Remember(step) => {
+                if self.names.in_loop() {
+                    self.lower.refuse(
+                        &at.key("type"),
+                        "a step in a loop cannot remember",
+                        "do it after the loop, from its `results`",
+                    );
+                }
+                Action::Remember(self.fields(&step.set, at))
             }
+            spec::Step::Dedupe(step) => {
+                let ttl = self.lower.duration(&step.once.ttl, &at.key("once").key("ttl"));
+                Action::Dedupe {
+                    key: self.lower.expr(&step.once.key, &at.key("once").key("key")),
+                    seconds: ttl.unwrap_or_default().as_secs().cast_signed(),
+                }
+            }
+            spec::Step::Approval(step) => {
+                let message = step.message.as_deref().filter(|message| !message.trim().is_empty());
+                Action::Approval(self.text_or(message, &at.key("message"), || {
+                    format!("The step \"{name}\" needs approval.")
+                }))
+            }
+            spec::Step::Condition(step) => Action::Condition {
+                condition: self.condition(&step.condition, &at.key("if")),
+                then: self.tool_or_person(&step.then, name, &at.key("then")),
+                otherwise: self.tool_or_person(&step.otherwise, name, &at.key("else")),
+            },
             spec::Step::Validate(step) => {
                 let stock = || format!("assertion failed: {}", excerpt(&step.assert, 120));
                 Action::Validate {
@@ -75,6 +107,43 @@ impl Steps<'_> {
         };
         self.declare(name, &at.key("step"));
         action
+    }
+
+    fn fields(&mut self, set: &IndexMap<String, String>, at: &Path) -> Template {
+        let field = |(field, source): (&String, &String)| {
+            let at = at.key("set").key(field);
+            self.lower.identifier_key(field, &at);
+            (field.clone(), self.lower.expr(source, &at).into())
+        };
+        Template::Object(set.iter().map(field).collect())
+    }
+
+    fn condition(&mut self, source: &str, at: &Path) -> Expr {
+        if self.lower.placeholders.is_none() {
+            return self.lower.expr(source, at);
+        }
+        let rewritten = first_version::condition(source).unwrap_or_else(|| {
+            self.lower.refuse(
+                at,
+                "this is no condition of version 1.0",
+                "write it as `step.field == 'text'` or `step.field > 5`",
+            );
+            "true".to_owned()
+        });
+        self.lower.expr(&rewritten, at)
+    }
+
+    /// The tool that an arm of a condition calls, unless it asks a person.
+    fn tool_or_person(&mut self, arm: &str, step: &str, at: &Path) -> Option<usize> {
+        let tool = arm.trim().strip_prefix("execute_tool(").and_then(|rest| rest.strip_suffix(')'));
+        if tool.is_none() && arm.trim() != "request_human_approval" {
+            self.lower.refuse(
+                at,
+                "this is no action",
+                "write `execute_tool(NAME)` or `request_human_approval`",
+            );
+        }
+        Some(self.tools.call(tool?.trim(), step, at, &self.names, &mut self.lower))
     }
 
     fn text_or(&mut self, given: Option<&str>, at: &Path, stock: impl FnOnce() -> String) -> Text {
@@ -168,48 +237,5 @@ impl Steps<'_> {
         }
         self.names.leave_loop(name, given.keep.clone().unwrap_or(own));
         Action::Foreach { each, body }
-    }
-
-    fn ask(&mut self, step: &spec::Model, at: &Path) -> Ask {
-        if self.model.is_none() && !self.uses_model {
-            let help = "add `model: { provider: ollama, name: llama3.1 }` to the agent";
-            self.lower.refuse(
-                &at.key("action"),
-                "this step asks a model, and the agent has none",
-                help,
-            );
-        }
-        self.uses_model = true;
-        let model = self.model.clone().unwrap_or_else(|| Model::new(Provider::Ollama, "", ""));
-        if model.provider == Provider::Anthropic && step.temperature.is_some_and(|t| t > 1.0) {
-            self.lower
-                .problems
-                .add(&at.key("temperature"), "Anthropic takes a temperature of at most 1");
-        }
-        for (index, name) in step.context.iter().flatten().enumerate() {
-            let at = at.key("context").index(index);
-            if runtime::scope::RESERVED.contains(&name.as_str()) {
-                self.lower.refuse(
-                    &at,
-                    format!("`{name}` is not a step"),
-                    "put what the model needs of it in `query`",
-                );
-            } else if !self.names.exists(name) {
-                self.lower.problems.add(&at, format!("there is no step or loop item `{name}`"));
-            } else if !self.names.sees(name) {
-                self.names.unseen(name, &at).into_iter().for_each(|p| self.lower.problems.push(p));
-            }
-        }
-        let mut ask = Ask::new(model, &step.action);
-        step.model.iter().for_each(|name| ask.model(name));
-        ask.system(step.instructions.as_ref().unwrap_or(&self.system));
-        ask.fields.clone_from(&step.inputs);
-        ask.query = step.query.as_ref().map(|query| self.lower.text(query, &at.key("query")));
-        ask.context.clone_from(&step.context);
-        ask.temperature = step.temperature;
-        let schema = step.output_schema.as_ref();
-        ask.output_schema =
-            schema.map(|root| self.lower.answer_schema(root, &at.key("output_schema")));
-        ask
     }
 }

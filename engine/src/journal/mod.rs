@@ -19,6 +19,7 @@ const MAX_SAMPLES: usize = 64;
 pub struct Journal {
     /// The header that ties a request to its note. The fake network removes it.
     header: &'static str,
+    first: usize,
     notes: Mutex<Notes>,
     /// By the label of their step.
     probes: Mutex<HashMap<String, Arc<[Probe]>>>,
@@ -27,7 +28,7 @@ pub struct Journal {
 /// What was noted.
 #[derive(Default)]
 pub struct Notes {
-    /// Each request, at the index that its header gives.
+    /// Each request, in the order of the numbers that their headers give.
     pub requests: Vec<RequestNote>,
     /// Each item of a loop whose items run side by side.
     pub items: Vec<ItemNote>,
@@ -47,9 +48,11 @@ pub enum Reach {
     Failed,
     /// It failed with this kind of error.
     FailedWith(&'static str),
-    /// Its assertion was false.
+    /// Its assertion was false, or its key was a duplicate.
     False,
-    /// Its output names this arm as taken.
+    /// A person said no.
+    Rejected,
+    /// It took this arm.
     Arm(String),
 }
 
@@ -81,9 +84,9 @@ impl RequestNote {
 }
 
 impl Journal {
-    /// A journal that numbers requests in the lower-case header `header`.
-    pub fn new(header: &'static str) -> Self {
-        Self { header, notes: Mutex::default(), probes: Mutex::default() }
+    /// A journal that numbers requests in the lower-case header `header`, from `first` on.
+    pub fn new(header: &'static str, first: usize) -> Self {
+        Self { header, first, notes: Mutex::default(), probes: Mutex::default() }
     }
 
     /// Takes what was noted.
@@ -95,7 +98,7 @@ impl Journal {
         let item = run.item().map(|item| (item.of.clone(), item.index));
         let (step, repeatable) = (run.step_name().to_owned(), outgoing.repeatable);
         let mut notes = locked(&self.notes);
-        outgoing.headers.insert(self.header, notes.requests.len().into());
+        outgoing.headers.insert(self.header, (self.first + notes.requests.len()).into());
         notes.requests.push(RequestNote { step, item, repeatable });
     }
 
@@ -128,12 +131,15 @@ impl Journal {
             .and_then(|output| output.get("taken"))
             .and_then(Value::as_str);
         let branches = matches!(step.action, Action::If { .. } | Action::Switch { .. });
-        let validates = matches!(step.action, Action::Validate { .. });
+        let validates = matches!(step.action, Action::Validate { .. } | Action::Dedupe { .. });
         let reached = match (taken, ending) {
             (Some(arm), _) if branches => vec![Reach::Arm(arm.to_owned())],
             (_, Err(Halt::Skipped { .. })) if validates => vec![Reach::False],
             (_, Err(Halt::Failed { error, .. })) if error.kind == Kind::Validate => {
                 vec![Reach::False]
+            }
+            (_, Err(Halt::Failed { error, .. })) if error.kind == Kind::Rejected => {
+                vec![Reach::Rejected]
             }
             (_, Err(Halt::Failed { error, .. })) => {
                 vec![Reach::Failed, Reach::FailedWith(error.kind.name())]
@@ -143,6 +149,24 @@ impl Journal {
         locked(&self.notes)
             .reached
             .extend(reached.into_iter().map(|reach| (label_in(run, step), reach)));
+    }
+
+    pub(crate) fn took(&self, run: &Run, step: &Step, arm: &str) {
+        locked(&self.notes).reached.insert((label_in(run, step), Reach::Arm(arm.to_owned())));
+    }
+
+    /// The model step `step` has answered, and its guardrail is about to judge that.
+    pub(crate) fn gated(&self, run: &Run, step: &Step, threshold: f64) {
+        let Some(confidence) = run.confidence() else { return };
+        self.took(run, step, if confidence < threshold { "unsure" } else { "sure" });
+        let (about, operands) =
+            ("the confidence gate".to_owned(), [confidence, threshold].map(|at| at.to_string()));
+        let comparison = Comparison { number: 0, about, orders: true, operands };
+        locked(&self.notes).comparisons.push((
+            label_in(run, step),
+            run.item().map(|item| item.index),
+            comparison,
+        ));
     }
 
     pub(crate) fn item_ended(&self, run: &Run, each: &Foreach, ending: &Flow) {

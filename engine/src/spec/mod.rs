@@ -4,6 +4,7 @@ pub(crate) mod manifest;
 pub(crate) mod schema;
 pub(crate) mod step;
 pub(crate) mod tool;
+pub(crate) mod trigger;
 
 use document::Json;
 use indexmap::IndexMap;
@@ -15,9 +16,8 @@ use serde::Deserialize;
 #[serde(deny_unknown_fields)]
 #[schemars(title = "lockstep spec")]
 pub(crate) struct Spec {
-    /// The version of this format, "1.1".
-    #[serde(rename = "version")]
-    _version: Version,
+    /// The version of this format, "1.1" or "1.0".
+    pub(crate) version: Version,
     /// Settings, read as `vars.<name>` and set with `--var`.
     #[serde(default)]
     pub(crate) vars: IndexMap<String, Var>,
@@ -25,11 +25,13 @@ pub(crate) struct Spec {
     pub(crate) agent: Agent,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[schemars(extend("type" = ["string", "number"], "enum" = ["1.1", 1.1]))]
-enum Version {
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[schemars(extend("type" = ["string", "number"], "enum" = ["1.1", 1.1, "1.0", 1.0]))]
+pub(crate) enum Version {
     #[serde(rename = "1.1")]
     Current,
+    #[serde(rename = "1.0")]
+    First,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -79,7 +81,14 @@ pub(crate) struct Agent {
     /// The model, needed only if a step uses one.
     pub(crate) model: Option<Model>,
     /// When the workflow is meant to run.
-    pub(crate) trigger: Option<Trigger>,
+    pub(crate) trigger: Option<trigger::Trigger>,
+    /// What becomes of an answer that the model is not sure of.
+    pub(crate) guardrails: Option<Guardrails>,
+    /// What every model step is given to refer to.
+    #[serde(default)]
+    pub(crate) knowledge_base: Vec<Knowledge>,
+    /// Where a run that waits for approval is announced, with buttons.
+    pub(crate) approval_notifier: Option<Notifier>,
     /// The calls that steps can make.
     #[serde(default)]
     pub(crate) tools: Vec<tool::Tool>,
@@ -118,24 +127,57 @@ pub(crate) enum Provider {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
-pub(crate) enum Trigger {
-    /// Runs at set times.
-    Schedule {
-        /// Five fields: minute, hour, day, month and weekday.
-        cron: Option<String>,
-        /// A duration such as 15m, counted from the Unix epoch.
-        every: Option<String>,
-        /// The IANA time zone of `cron`; UTC unless given.
-        tz: Option<String>,
-        /// What becomes of a run that falls due during another; skip unless given.
-        overlap: Option<Overlap>,
-    },
+#[serde(deny_unknown_fields)]
+pub(crate) struct Guardrails {
+    /// The least confidence with which a step that has `confidence_gate` passes.
+    #[schemars(range(min = 0, max = 1))]
+    pub(crate) confidence_threshold: Option<f64>,
+    /// With escalate_to_human, a step below that asks a person. Otherwise it fails.
+    pub(crate) fallback_action: Option<Fallback>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Overlap {
-    Skip,
-    Queue,
+pub(crate) enum Fallback {
+    EscalateToHuman,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Knowledge {
+    /// One of text and url.
+    #[serde(rename = "type")]
+    pub(crate) kind: KnowledgeKind,
+    /// The text itself, or the page's URL.
+    #[schemars(length(min = 1))]
+    pub(crate) source: String,
+    /// With inject, it goes into the system prompt of every model step.
+    pub(crate) mode: Option<KnowledgeMode>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KnowledgeKind {
+    Text,
+    Url,
+    Pdf,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KnowledgeMode {
+    Inject,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Notifier {
+    #[serde(rename = "type")]
+    #[schemars(extend("const" = "slack"))]
+    _tag: String,
+    /// `${NAME}`, the environment variable that holds the bot's token.
+    pub(crate) token: String,
+    /// The channel to post to.
+    #[schemars(length(min = 1))]
+    pub(crate) channel: String,
 }

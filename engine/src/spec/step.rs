@@ -39,13 +39,31 @@ macro_rules! steps {
                 title: Option<String>,
                 $(
                     #[serde(rename = "type")]
-                    #[schemars(extend("const" = $tag))]
-                    _tag: String,
+                    #[schemars(with = "String", extend("const" = $tag))]
+                    _tag: Tag<{ fingerprint($tag) }>,
                 )?
                 $($fields)*
             }
         )*
     };
+}
+
+/// The `type` of one kind of step, which tells it from another with the same fields.
+struct Tag<const NAME: u64>;
+
+const fn fingerprint(name: &str) -> u64 {
+    let (mut bytes, mut hash) = (name.as_bytes(), 0_u64);
+    while let [first, rest @ ..] = bytes {
+        (bytes, hash) = (rest, hash.wrapping_mul(131).wrapping_add(*first as u64));
+    }
+    hash
+}
+
+impl<'de, const NAME: u64> Deserialize<'de> for Tag<NAME> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let is_it = fingerprint(&String::deserialize(deserializer)?) == NAME;
+        is_it.then_some(Self).ok_or_else(|| serde::de::Error::custom("another type of step"))
+    }
 }
 
 steps! {
@@ -71,12 +89,46 @@ steps! {
         pub(crate) output_schema: Option<SchemaNode>,
         /// The only earlier outputs that the prompt carries.
         pub(crate) context: Option<Vec<String>>,
+        /// Has the model say how sure it is, which `agent.guardrails` then judges.
+        #[serde(default)]
+        pub(crate) confidence_gate: bool,
     }
 
     /// Calls a tool.
     Tool = "tool" {
         /// The name of one of `agent.tools`.
         pub(crate) tool: String,
+    }
+
+    /// Calls a tool, or asks a person, depending on a condition.
+    Condition = "condition" {
+        /// A JSONata expression that gives true or false.
+        #[serde(rename = "if")]
+        pub(crate) condition: String,
+        /// For true: `execute_tool(NAME)` or `request_human_approval`.
+        pub(crate) then: String,
+        /// For false: `execute_tool(NAME)` or `request_human_approval`.
+        #[serde(rename = "else")]
+        pub(crate) otherwise: String,
+    }
+
+    /// Goes on only once a person has approved.
+    Approval = "approval" {
+        /// What they are shown, with `{{ }}` spans.
+        pub(crate) message: Option<String>,
+    }
+
+    /// Skips the rest of a run, or of a loop item, whose key an earlier one had.
+    Dedupe = "dedupe" {
+        /// The key, and how long it counts.
+        pub(crate) once: Once,
+    }
+
+    /// Sets what later runs read under `state`, if this run completes.
+    Remember = "remember" {
+        /// A JSONata expression for each value. Null forgets one.
+        #[schemars(extend("minProperties" = 1))]
+        pub(crate) set: IndexMap<String, String>,
     }
 
     /// Computes fields.
@@ -229,4 +281,13 @@ pub(crate) enum StopStatus {
 pub(crate) enum Shard {
     ByItem(bool),
     ByKey(String),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Once {
+    /// A JSONata expression that gives text, a number or a boolean.
+    pub(crate) key: String,
+    /// For how long after its run a key counts, such as 24h.
+    pub(crate) ttl: String,
 }

@@ -170,7 +170,7 @@ impl Deployment<'_> {
         while let Some(step) = pending.pop() {
             match &step.action {
                 Action::Foreach { each, .. } if each.shard.is_some() => shares = true,
-                Action::Tool(tool) if self.plan.tools[*tool].request().method != Method::Get => {
+                _ if self.plan.tools_of(step).any(|tool| tool.request().method != Method::Get) => {
                     return Err(refusal(format!(
                         "every shard would repeat the write of `{}`, which is in no loop that has `shard`",
                         step.name

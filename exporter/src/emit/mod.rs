@@ -3,6 +3,7 @@
 mod model;
 mod request;
 mod tools;
+mod trigger;
 mod vars;
 mod workflow;
 
@@ -13,8 +14,12 @@ const PRELUDE: &str = "use runtime::prelude::*;\n";
 /// Each file's path and text, but for `main.rs`.
 pub(crate) fn sources(plan: &Plan) -> Vec<(String, String)> {
     let (tool_functions, mut files) = tools::emit(plan);
-    files.push(("src/vars.rs".to_owned(), vars::emit(plan)));
+
     files.push(("src/workflow.rs".to_owned(), workflow::emit(plan, &tool_functions)));
+    let paths: Vec<&str> = files.iter().filter_map(|(path, _)| path.strip_prefix("src/")).collect();
+    let vars =
+        vars::emit(plan, &paths, plan.listens().then(|| trigger::emit(plan, &tool_functions)));
+    files.push(("src/vars.rs".to_owned(), vars));
     files
 }
 

@@ -53,6 +53,12 @@ pub(super) fn emit_ask(ask: &Ask, usual: Option<&Model>, name: &str, title: &str
     if let Some(schema) = &ask.output_schema {
         body.statement("ask.output_schema({});", [("schema", schema.into())]);
     }
+    if ask.gated {
+        body.line("ask.gated();");
+    }
+    if let Some(result) = &ask.result {
+        body.statement("ask.result({});", [("result", result.into())]);
+    }
     body.line("run.ask(&ask)");
     body.into_function(&doc(title), &format!("fn {name}(run: &mut Run) -> Result<Value>"))
 }

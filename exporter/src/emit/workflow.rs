@@ -1,7 +1,7 @@
 //! `src/workflow.rs`: the steps, as Rust control flow.
 
 use engine::Plan;
-use engine::plan::{Action, Step};
+use engine::plan::{Action, Guardrail, Knowledge, Step};
 use runtime::prelude::{Expr, Foreach, OnError};
 
 use super::model::{emit_ask, emit_model};
@@ -12,7 +12,8 @@ use crate::rust::{Body, Code, Namer, doc};
 pub(super) fn emit(plan: &Plan, tools: &[String]) -> String {
     let mut emitter = Emitter { plan, tools, namer: Namer::default(), functions: Vec::new() };
     emitter.function("pub fn run", &plan.name, &plan.steps);
-    let imports = (!tools.is_empty()).then(|| "use crate::tools;\n".to_owned());
+    let calls = plan.labelled_steps().iter().any(|(_, step)| plan.tools_of(step).next().is_some());
+    let imports = calls.then(|| "use crate::tools;\n".to_owned());
     let items = [PRELUDE.to_owned()].into_iter().chain(imports).chain(emitter.functions);
     let heading =
         "The steps. Each keeps its output under its name, where later expressions read it.";
@@ -32,6 +33,16 @@ impl Emitter<'_> {
         let place = self.functions.len();
         self.functions.push(String::new());
         let mut body = Body::new();
+        for knowledge in self.plan.knowledge.iter().filter(|_| place == 0) {
+            body.paragraph(|body| match knowledge {
+                Knowledge::Text(text) => {
+                    body.statement("run.learn_text({})?;", [("text", text.into())])
+                }
+                Knowledge::Page(url) => {
+                    body.statement("run.learn_page({})?;", [("url", url.into())])
+                }
+            });
+        }
         steps.iter().for_each(|step| body.paragraph(|body| self.step(body, step, false)));
         body.line("Ok(())");
         let signature = format!("{opening}(run: &mut Run) -> Flow");
@@ -55,12 +66,17 @@ impl Emitter<'_> {
 
         body.comment(step.title.as_deref());
         match &step.action {
-            Action::Tool(tool) => {
-                body.statement(&format!("run.step({{}}, tools::{})?;", self.tools[*tool]), [name]);
-            }
+            Action::Tool(tool) => self.tool_or_person(body, name, Some(*tool)),
             Action::Model(ask) => {
                 let function = self.namer.name(&step.name, "step");
                 body.statement(&format!("run.step({{}}, {function})?;"), [name]);
+                if let Some(Guardrail { threshold, escalates }) = self.plan.guardrail_of(ask) {
+                    let judge = if escalates { "escalate_below" } else { "require_confidence" };
+                    body.statement(
+                        &format!("run.{judge}({{}}, {threshold:?})?;"),
+                        [("name", Code::from(&step.name))],
+                    );
+                }
                 let title = step.title.as_deref().unwrap_or_default();
                 self.functions.push(emit_ask(ask, self.plan.model.as_ref(), &function, title));
             }
@@ -94,6 +110,31 @@ impl Emitter<'_> {
                 self.arm(body, step, then);
                 self.otherwise(body, step, otherwise);
             }
+            Action::Condition { condition, then, otherwise } => {
+                let decision = [name.clone(), ("condition", condition.into())];
+                // Clippy objects to an `if` whose two blocks are the same.
+                if then == otherwise {
+                    body.statement("run.condition({}, {})?;", decision);
+                    return self.tool_or_person(body, name, *then);
+                }
+                body.statement("if run.condition({}, {})? {", decision);
+                self.tool_or_person(body, name.clone(), *then);
+                body.line("} else {");
+                self.tool_or_person(body, name, *otherwise);
+                body.line("}");
+            }
+            Action::Approval(message) => {
+                body.statement("run.approval({}, {})?;", [name, ("message", message.into())])
+            }
+            Action::Dedupe { key, seconds } => {
+                body.statement(
+                    &format!("run.dedupe({{}}, {{}}, {})?;", product(*seconds)),
+                    [name, ("key", key.into())],
+                );
+            }
+            Action::Remember(fields) => {
+                body.statement("run.remember({}, &{})?;", [name, ("fields", fields.into())])
+            }
             Action::Switch { on, cases, default } => self.switch(body, step, on, cases, default),
             Action::Stop { reason, skips } => {
                 let call = if *skips { "run.skip({}, {})?;" } else { "run.complete({}, {})?;" };
@@ -106,6 +147,15 @@ impl Emitter<'_> {
                 let about = format!("The steps of `{}` for one `{}`.", step.name, each.item);
                 self.function(&format!("fn {function}"), &about, steps);
             }
+        }
+    }
+
+    fn tool_or_person(&self, body: &mut Body, name: (&str, Code), tool: Option<usize>) {
+        match tool {
+            Some(tool) => {
+                body.statement(&format!("run.step({{}}, tools::{})?;", self.tools[tool]), [name])
+            }
+            None => body.statement("run.escalate({})?;", [name]),
         }
     }
 
@@ -183,4 +233,10 @@ fn emit_foreach(body: &mut Body, each: &Foreach) {
             body.statement("each.keep({});", [("step", step.into())]);
         }
     });
+}
+
+/// A number of seconds, as a person would work it out.
+fn product(seconds: i64) -> String {
+    let unit = [86_400, 3600, 60].into_iter().find(|unit| seconds > *unit && seconds % unit == 0);
+    unit.map_or(seconds.to_string(), |unit| format!("{} * {unit}", seconds / unit))
 }

@@ -136,8 +136,9 @@ pub(super) fn first_race(observed: &Observed) -> Option<(usize, usize)> {
         let shared = run.log.exchanges.iter().enumerate().filter_map(|(position, exchange)| {
             let (pool, item) = run.journal.lane(run.purpose(exchange)?)?;
             exchange.turns.iter().find_map(|route| {
-                let (first_item, first_position) =
-                    *first_users.entry((*route, &pool.name)).or_insert((item, position));
+                let (first_item, first_position) = *first_users
+                    .entry((*route, pool.start, &pool.name))
+                    .or_insert((item, position));
                 (first_item != item).then_some(first_position)
             })
         });

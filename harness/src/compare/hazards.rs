@@ -111,7 +111,8 @@ fn foreign_host(comparison: &Comparison<'_>, side: &Observed) -> Option<Finding>
 fn repeated_write(comparison: &Comparison<'_>, side: &Observed) -> Option<Finding> {
     side.runs.iter().find_map(|run| {
         let all = &run.log.exchanges;
-        let sender = |exchange| run.purpose(exchange).map(|purpose| purpose.label());
+        let sender =
+            |exchange| run.purpose(exchange).map(|purpose| (purpose.start, purpose.label()));
         let (_, write) = all.iter().enumerate().filter(|(_, at)| may_have_happened(run, at)).find(
             |(position, write)| {
                 let next = all[position + 1..].iter().find(|later| sender(later) == sender(write));

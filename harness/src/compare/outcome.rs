@@ -140,12 +140,16 @@ fn report_difference(comparison: &Comparison<'_>, left: &Json, right: &Json) -> 
 
 /// An error counts by its step and its kind, and by its text only where the author wrote that.
 fn drop_wording(report: &mut Json) {
+    if let Some(Json::List(started)) = report.get_mut("started") {
+        started.iter_mut().for_each(drop_wording);
+    }
     let Some(Json::List(trace)) = report.get_mut("trace") else { return };
     let mut not_authored = HashSet::new();
-    for entry in trace
-        .iter_mut()
-        .filter(|entry| entry.get("kind").is_some_and(|kind| kind.as_str() != Some("validate")))
-    {
+    for entry in trace.iter_mut().filter(|entry| {
+        entry
+            .get("kind")
+            .is_some_and(|kind| !matches!(kind.as_str(), Some("validate" | "rejected")))
+    }) {
         entry.remove("error");
         not_authored.extend(entry.get("step").and_then(Json::as_str).map(str::to_owned));
     }

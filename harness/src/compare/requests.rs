@@ -135,7 +135,7 @@ fn stages(run: &Run, counted: &[Counted<'_>], order: Order) -> Vec<Vec<Lane>> {
     enum Stage<'a> {
         InTurn,
         Free,
-        Pool(&'a str),
+        Pool(usize, &'a str),
     }
     let mut stages: Vec<(Stage, IndexMap<usize, Lane>)> = Vec::new();
     for (position, request) in counted.iter().enumerate() {
@@ -144,7 +144,7 @@ fn stages(run: &Run, counted: &[Counted<'_>], order: Order) -> Vec<Vec<Lane>> {
             pool.is_some_and(|(pool, item)| pool.stopped_by.is_some_and(|first| item > first));
         let (stage, lane) = match (pool, order) {
             (_, Order::Any) => (Stage::Free, position),
-            (Some((pool, item)), _) => (Stage::Pool(&pool.name), item),
+            (Some((pool, item)), _) => (Stage::Pool(pool.start, &pool.name), item),
             (None, Order::Writes) if request.exchange.request.is_read() => (Stage::Free, position),
             (None, _) => (Stage::InTurn, 0),
         };
@@ -159,6 +159,9 @@ fn stages(run: &Run, counted: &[Counted<'_>], order: Order) -> Vec<Vec<Lane>> {
                 .push(position);
         }
     }
+    // Where a server went on after the failure, it cannot be told which requests were the optional ones.
+    let earlier = stages.iter_mut().rev().skip(1).flat_map(|(_, lanes)| lanes.values_mut());
+    earlier.for_each(|lane| lane.optional = false);
     stages.into_iter().map(|(_, lanes)| lanes.into_values().collect()).collect()
 }
 

@@ -17,6 +17,8 @@ pub struct Guide {
     pub reads_input: bool,
     /// The field names that it reads from answers.
     pub names: HashSet<String>,
+    /// The texts that its trigger compares a request with.
+    pub trigger_words: Vec<String>,
     /// By the step, as `loop[].step` in a loop.
     pub senders: HashMap<String, Sender>,
 }

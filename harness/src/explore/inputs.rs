@@ -18,7 +18,23 @@ pub(super) fn candidates(parent: &Parent<'_>, knobs: &[Knob]) -> Vec<Candidate> 
                     },
                 ),
             ),
-            Source::Input(_) => all.extend(reshaped(knob)),
+            Source::Input(_) | Source::State(_) => all.extend(reshaped(knob)),
+            Source::Delivery(..) => {
+                all.extend(reshaped(knob));
+                // What a trigger compares is not in the journal, so each of its words is tried.
+                let words = &parent.search.guide.trigger_words;
+                let is_compared = words.iter().any(|word| knob.value.as_str() == Some(word));
+                all.extend(
+                    words
+                        .iter()
+                        .filter(|word| is_compared && knob.value.as_str() != Some(word))
+                        .map(|word| Candidate {
+                            rank: Rank::Steers,
+                            about: format!("{} is `{word}`", knob.about),
+                            change: knob.set(Some(word.as_str().into())),
+                        }),
+                );
+            }
             Source::Answer(..) => {}
         }
     }
@@ -34,7 +50,9 @@ pub(super) fn candidates(parent: &Parent<'_>, knobs: &[Knob]) -> Vec<Candidate> 
             change: Change::Var(name.clone(), None),
         });
     }
-    if guide.reads_input || parent.scenario.input.is_some() {
+    if (guide.reads_input || parent.scenario.input.is_some())
+        && parent.scenario.deliveries.is_empty()
+    {
         let inputs = [("empty", ""), ("an empty object", "{}"), ("awkward text", AWKWARD)];
         all.extend(inputs.map(|(how, text)| Candidate {
             rank: Rank::Recovers,

@@ -9,7 +9,7 @@ use super::Parent;
 use super::targets::{Aim, Target};
 use crate::compare::join;
 use crate::network::router::edit;
-use crate::scenario::{Answer, Route, Scenario};
+use crate::scenario::{Answer, Approval, Delivery, Route, Scenario};
 
 /// Of one answer, only the values that most likely matter are kept.
 const PER_SOURCE: usize = 12;
@@ -34,6 +34,9 @@ pub(super) enum Source {
     /// With the var's whole value.
     Var(String, Json),
     Input(Json),
+    State(Json),
+    /// With all of them, and which this is.
+    Delivery(Arc<[Delivery]>, usize),
     /// With the loop item that asked.
     Answer(Arc<Aim>, Option<usize>),
 }
@@ -46,6 +49,10 @@ pub(super) enum Change {
     /// `None` leaves it to its default.
     Var(String, Option<Json>),
     Input(Json),
+    State(Json),
+    Runs(usize),
+    Deliveries(Vec<Delivery>),
+    Approvals(Vec<Approval>),
 }
 
 impl Change {
@@ -56,6 +63,10 @@ impl Change {
             Self::Var(name, Some(value)) => _ = scenario.vars.insert(name, value),
             Self::Var(name, None) => _ = scenario.vars.shift_remove(&name),
             Self::Input(input) => scenario.input = Some(input),
+            Self::State(state) => scenario.state = state.fields().iter().cloned().collect(),
+            Self::Runs(count) => scenario.runs = Some(count),
+            Self::Deliveries(all) => (scenario.deliveries, scenario.input) = (all, None),
+            Self::Approvals(all) => scenario.approvals = all,
         }
         scenario
     }
@@ -75,6 +86,12 @@ impl Knob {
         match &self.source {
             Source::Var(name, whole) => Change::Var(name.clone(), Some(within(whole))),
             Source::Input(whole) => Change::Input(within(whole)),
+            Source::State(whole) => Change::State(within(whole)),
+            Source::Delivery(all, index) => {
+                let mut all = all.to_vec();
+                all[*index].json = all[*index].json.as_ref().map(within);
+                Change::Deliveries(all)
+            }
             Source::Answer(aim, _) => {
                 let mut answer = Answer { pass: true, ..Answer::default() };
                 match value {
@@ -129,6 +146,19 @@ pub(super) fn find(parent: &Parent<'_>, targets: &[Target<'_>]) -> Vec<Knob> {
         scenario.input.as_ref().filter(|_| guide.reads_input || parent.search.pair.is_black_box())
     {
         knobs.extend(signs.knobs(&Source::Input(input.clone()), input, "the input"));
+    }
+    let state = Json::object(scenario.state.clone());
+    let of_state = signs.knobs(&Source::State(state.clone()), &state, "the state");
+    knobs.extend(of_state.into_iter().filter(|knob| !knob.path.is_empty()));
+    let deliveries: Arc<[Delivery]> = scenario.deliveries.clone().into();
+    for (index, delivery) in deliveries.iter().enumerate().take(PER_SHAPE) {
+        let source = Source::Delivery(Arc::clone(&deliveries), index);
+        knobs.extend(
+            delivery
+                .json
+                .iter()
+                .flat_map(|body| signs.knobs(&source, body, &format!("delivery {}", index + 1))),
+        );
     }
     for target in targets.iter().filter(|target| target.exchange.response.status < 300) {
         let Some(mut answer) = Json::parse(&target.exchange.response.body) else { continue };

@@ -6,6 +6,7 @@
 mod answers;
 mod boundaries;
 mod coverage;
+mod events;
 mod faults;
 mod guide;
 mod inputs;
@@ -170,6 +171,7 @@ impl Search<'_> {
         let knobs = knobs::find(&parent, &targets);
         let mut candidates = boundaries::candidates(&parent, &knobs);
         candidates.extend(inputs::candidates(&parent, &knobs));
+        candidates.extend(events::candidates(&parent));
         for target in &targets {
             let own = faults::candidates(&parent, target)
                 .into_iter()

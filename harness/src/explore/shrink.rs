@@ -63,6 +63,14 @@ fn cuts(scenario: &Scenario) -> Vec<Scenario> {
     if scenario.runs.is_some() {
         cut(&|it| it.runs = None);
     }
+    // The last delivery stays, since the approvals may need a server.
+    for index in (0..scenario.deliveries.len()).rev().filter(|_| scenario.deliveries.len() > 1) {
+        cut(&|it| _ = it.deliveries.remove(index));
+    }
+    if !scenario.approvals.is_empty() {
+        cut(&|it| _ = it.approvals.pop());
+    }
+    scenario.state.keys().for_each(|name| cut(&|it| _ = it.state.shift_remove(name)));
     for (name, value) in &scenario.vars {
         smaller(value, false)
             .into_iter()

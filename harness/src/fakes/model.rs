@@ -125,9 +125,10 @@ fn loose_part(schema: &Value, all_required: bool) -> Option<&'static str> {
 
 fn schema(body: &Value) -> Option<Value> {
     let pointers = ["/response_format/json_schema/schema", "/output_config/format/schema"];
-    let sent = pointers.iter().find_map(|pointer| body.pointer(pointer))?;
+    let sent = pointers.iter().find_map(|pointer| body.pointer(pointer));
     let prompt = body["messages"].as_array().and_then(|all| all.last()?["content"].as_str());
-    Some(prompt.and_then(schema_in).unwrap_or_else(|| sent.clone()))
+    let prompt = prompt.filter(|prompt| sent.is_some() || prompt.contains("JSON Schema:"));
+    prompt.and_then(schema_in).or(sent.cloned())
 }
 
 fn reply(body: &Value) -> String {

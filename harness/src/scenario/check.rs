@@ -63,6 +63,9 @@ impl Scenario {
                 answer.check(&at.key("responses").index(index), folder, problems);
             }
         }
+        for (index, delivery) in self.deliveries.iter().enumerate() {
+            delivery.check(&root.key("deliveries").index(index), problems);
+        }
         for (index, source) in self.expect.assert.iter().enumerate() {
             if let Some(why) = Expr::new(source).problem() {
                 problems.add(&root.key("expect").key("assert").index(index), why);

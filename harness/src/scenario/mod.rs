@@ -3,6 +3,7 @@
 //! Doc comments on these types are what an editor shows, through the JSON Schema.
 
 mod check;
+mod events;
 mod pattern;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,8 @@ use document::{Document, Invalid, Json};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use events::{Approval, Choice, Delivery, Flaw, Via};
 
 /// Where time starts, unless a scenario says otherwise.
 pub const DEFAULT_CLOCK: &str = "2027-01-04T12:00:00Z";
@@ -49,6 +52,15 @@ pub struct Scenario {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(range(min = 1, max = 100))]
     pub runs: Option<usize>,
+    /// What earlier runs have remembered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub state: IndexMap<String, Json>,
+    /// What comes to the workflow's server, in turn. Without any, the workflow is run once by hand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deliveries: Vec<Delivery>,
+    /// What becomes of each question, in turn. Any further ones are approved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub approvals: Vec<Approval>,
     /// The first route that matches a request answers it.
     #[serde(skip_serializing_if = "is_default")]
     pub routes: Vec<Route>,

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use document::Json;
 
+use crate::drive::Invocation;
 use crate::journal::{Journal, Purpose};
 use crate::network::{Exchange, Log};
 use crate::scenario::Scenario;
@@ -36,8 +37,8 @@ pub enum Program {
     Shell(String),
     /// A program that takes the flags of `lockstep run`, and prints its report.
     Workflow {
-        /// The program and its first arguments.
-        command: Vec<String>,
+        /// How its commands are typed.
+        invocation: Invocation,
         /// Whether it writes a [`Journal`] to the file after `--journal`.
         journal: bool,
     },
@@ -67,30 +68,24 @@ pub struct Run {
     pub journal: Journal,
 }
 
-impl Program {
-    /// The command line. `input_file` holds the scenario's input.
-    pub(crate) fn command(
-        &self,
-        scenario: &Scenario,
-        input_file: &Path,
-        journal_file: &Path,
-    ) -> Vec<String> {
-        let (mut command, journal) = match self {
-            Self::Shell(line) => return vec!["/bin/sh".into(), "-c".into(), line.clone()],
-            Self::Workflow { command, journal } => (command.clone(), *journal),
-        };
-        command.push("--json".to_owned());
-        command.extend(scenario.var_texts().map(|(name, value)| format!("--var={name}={value}")));
-        match scenario.input_text() {
-            input if input.is_empty() => {}
-            input if input.len() < MAX_ARGUMENT_BYTES && !input.contains('\0') => {
-                command.push(format!("--input={input}"));
-            }
-            _ => command.push(format!("--input-file={}", input_file.display())),
+/// The flags that every command of a workflow gets in `scenario`, and those of `run` alone.
+/// `input_file` holds the scenario's input.
+pub fn flags(
+    scenario: &Scenario,
+    input_file: &Path,
+    journal_file: Option<&Path>,
+) -> [Vec<String>; 2] {
+    let mut general = vec!["--json".to_owned()];
+    general.extend(scenario.var_texts().map(|(name, value)| format!("--var={name}={value}")));
+    general.extend(journal_file.map(|file| format!("--journal={}", file.display())));
+    let input = match scenario.input_text() {
+        input if input.is_empty() => None,
+        input if input.len() < MAX_ARGUMENT_BYTES && !input.contains('\0') => {
+            Some(format!("--input={input}"))
         }
-        command.extend(journal.then(|| format!("--journal={}", journal_file.display())));
-        command
-    }
+        _ => Some(format!("--input-file={}", input_file.display())),
+    };
+    [general, Vec::from_iter(input)]
 }
 
 impl Run {

@@ -1,14 +1,18 @@
 //! Model steps: one stateless call, and one more if the answer breaks its schema.
 
+mod guardrail;
+mod knowledge;
 mod prompt;
 mod wire;
 
 use std::time::Duration;
 
 use crate::error::{Error, Kind, Result, excerpt};
+use crate::expr::Expr;
 use crate::json;
 use crate::run::Run;
 use crate::schema::{self, Leniency};
+use crate::scope::Scope;
 use crate::template::Template;
 use crate::text::Text;
 use crate::value::{self, Value};
@@ -62,6 +66,10 @@ pub struct Ask {
     pub temperature: Option<f64>,
     /// The shape of the answer. Without it, the output is `{"text": ...}`.
     pub output_schema: Option<Template>,
+    /// Whether the answer's `confidence` goes to the trace and to a guardrail.
+    pub gated: bool,
+    /// Computes the output from the answer's fields.
+    pub result: Option<Expr>,
 }
 
 impl Model {
@@ -99,6 +107,8 @@ impl Ask {
             context: None,
             temperature: None,
             output_schema: None,
+            gated: false,
+            result: None,
         }
     }
 
@@ -137,6 +147,16 @@ impl Ask {
         self.temperature = Some(temperature);
     }
 
+    /// Takes the answer's `confidence` as that of the step.
+    pub fn gated(&mut self) {
+        self.gated = true;
+    }
+
+    /// Computes the output from the answer's fields.
+    pub fn result(&mut self, result: Expr) {
+        self.result = Some(result);
+    }
+
     /// Asks for JSON of this shape.
     pub fn output_schema(&mut self, schema: Template) {
         self.output_schema = Some(schema);
@@ -146,6 +166,16 @@ impl Ask {
 impl Run {
     /// Asks the model. No secret is in what it is shown.
     pub fn ask(&mut self, ask: &Ask) -> Result<Value> {
+        let answer = self.answer(ask)?;
+        self.step.confidence =
+            answer.get("confidence").and_then(Value::as_f64).filter(|_| ask.gated);
+        match &ask.result {
+            Some(result) => result.value(&Scope::new(answer, self.scope.started_ms)),
+            None => Ok(answer),
+        }
+    }
+
+    fn answer(&mut self, ask: &Ask) -> Result<Value> {
         let schema = ask.output_schema.as_ref().map(Template::constant).transpose()?;
         let prompt = prompt::first(self, ask, schema.as_ref())?;
         let answer = self.complete_prompt(ask, &prompt, schema.as_ref())?;
@@ -169,7 +199,8 @@ impl Run {
         schema: Option<&Value>,
     ) -> Result<String> {
         let masker = &self.shared.secrets.masker;
-        let request = wire::request(ask, &masker.text(&ask.system), &masker.text(prompt), schema);
+        let system = knowledge::appended(&ask.system, self);
+        let request = wire::request(ask, &masker.text(&system), &masker.text(prompt), schema);
         let response = self.send(&request).map_err(wire::without_hopeless_retry)?;
         wire::answer(ask.model.provider, &response, &self.shared.secrets.masker)
     }

@@ -19,6 +19,8 @@ pub(super) fn request(ask: &Ask, system: &str, prompt: &str, schema: Option<&Val
     let mut request = Request::new(Method::Post, model.url.as_str());
     request.timeout_ms(model.timeout_ms);
     request.idempotent(true);
+    // No provider can be held to a schema with an object of any fields, so there the prompt must do.
+    let (wants_json, schema) = (schema.is_some(), schema.filter(|schema| is_closed(schema)));
     let user = object! { "role": "user", "content": prompt };
     let mut body = vec![("model", Template::from(model.name.as_str()))];
     let key = |prefix| model.key.as_ref().map(|name| Text::new(&format!("{prefix}${{{name}}}")));
@@ -38,11 +40,13 @@ pub(super) fn request(ask: &Ask, system: &str, prompt: &str, schema: Option<&Val
         let openai = model.provider == Provider::OpenAi;
         let limit = if openai { "max_completion_tokens" } else { "max_tokens" };
         body.extend(model.max_tokens.map(|tokens| (limit, f64::from(tokens).into())));
-        body.extend(schema.map(|schema| {
+        let format = schema.map(|schema| {
             let named =
                 object! { "name": "output", "strict": true, "schema": &structure(schema, true) };
-            ("response_format", object! { "type": "json_schema", "json_schema": named })
-        }));
+            object! { "type": "json_schema", "json_schema": named }
+        });
+        let format = format.or(wants_json.then(|| object! { "type": "json_object" }));
+        body.extend(format.map(|format| ("response_format", format)));
     }
     body.extend(ask.temperature.map(|temperature| ("temperature", temperature.into())));
     request.json(Template::Object(body.into_iter().map(|(key, at)| (key.into(), at)).collect()));
@@ -67,6 +71,13 @@ fn structure(schema: &Value, strict: bool) -> Value {
         kept.push(("additionalProperties", false.into()));
     }
     value::object(kept)
+}
+
+fn is_closed(schema: &Value) -> bool {
+    match schema.get("properties").and_then(Value::as_object) {
+        Some(properties) => properties.values().all(is_closed),
+        None => schema.get("type").and_then(Value::as_str) != Some("object"),
+    }
 }
 
 fn nullable(mut shape: Value) -> Value {

@@ -1,20 +1,15 @@
 //! The command line of an exported program that has a schedule.
 
-use std::path::Path;
-use std::process::ExitCode;
-
 use jiff::{SignedDuration, Timestamp};
 use lexopt::ValueExt;
 
 use super::install::uninstall;
 use super::{Job, Overlap, Schedule, job};
-use crate::cli::{self, Usage};
-use crate::error::{Error, Flow, Kind, Result};
+use crate::cli::{self, Commands, Program};
+use crate::error::{Error, Kind, Result};
 use crate::json;
-use crate::run::{Run, Workflow};
-use crate::value::{self, Value};
 
-const COMMANDS: [&str; 7] = ["run", "tick", "next", "serve", "install", "uninstall", "status"];
+use crate::value::{self, Value};
 
 const HELP: &str = "\
 Commands:
@@ -33,72 +28,73 @@ For a scheduler that may start a tick late:
 
 ";
 
-/// The options that only these commands take.
-#[derive(Default)]
-struct Extra {
+/// The schedule, and the options that only these commands take.
+struct Scheduled {
+    schedule: Result<Schedule>,
     count: Option<usize>,
     job_name: Option<String>,
     woken_by: Option<String>,
     at: Option<Timestamp>,
 }
 
-/// Reads the command line, and does what it says.
-pub fn main(
-    workflow: &Workflow,
-    schedule: Result<Schedule>,
-    steps: fn(&mut Run) -> Flow,
-) -> ExitCode {
-    let mut extra = Extra::default();
-    let parsed =
-        cli::parse(workflow, &Usage { commands: &COMMANDS, help: HELP }, |name, parser| {
-            match name {
-                "at" => extra.at = Some(parser.value()?.parse()?),
-                "count" => extra.count = Some(parser.value()?.parse()?),
-                "job-name" => extra.job_name = Some(parser.value()?.string()?),
-                "woken-by" => extra.woken_by = Some(parser.value()?.string()?),
-                _ => return Ok(false),
-            }
-            Ok(true)
-        });
-    let (command, flags) = match parsed {
-        Ok(parsed) => parsed,
-        Err(status) => return status.into(),
-    };
-    let done = schedule.and_then(|schedule| {
-        let (default_env_file, run) =
-            (Some(Path::new(".env")), &|start| workflow.run(start, steps));
-        obey(
-            command,
-            &Job { workflow, schedule: &schedule, flags: &flags, default_env_file, run },
-            &extra,
-        )
-    });
-    done.unwrap_or_else(|error| cli::complain(&error.message, cli::FAILED)).into()
+/// The commands that keep `schedule`.
+pub fn commands(schedule: Result<Schedule>) -> impl Commands {
+    Scheduled { schedule, count: None, job_name: None, woken_by: None, at: None }
 }
 
-fn obey(command: &str, job: &Job<'_>, extra: &Extra) -> Result<u8> {
-    let id = &job.workflow.id;
-    let text = match command {
-        "tick" => return job.tick(extra.wake_time()?),
-        "serve" => return job.serve().map(|()| 0),
-        "next" => job
-            .schedule
-            .all_after(job::now()?)
-            .take(extra.count.unwrap_or(5))
-            .map(|due| format!("{due}\n"))
-            .collect(),
-        "install" if job.install()? => format!("Installed {id}.\n{}", describe(&job.status()?)),
-        "install" => format!("{id} is installed already.\n{}", describe(&job.status()?)),
-        "uninstall" if uninstall(id)? => format!("Removed {id}, and kept its state.\n"),
-        "uninstall" => format!("{id} is not installed.\n"),
-        "status" if job.flags.json => json::compact(&job.status()?) + "\n",
-        "status" => describe(&job.status()?),
-        _ => return job.run_now(),
-    };
-    Ok(cli::print(&text))
+impl Commands for Scheduled {
+    fn names(&self) -> &'static [(&'static str, usize)] {
+        &[
+            ("run", 0),
+            ("tick", 0),
+            ("next", 0),
+            ("serve", 0),
+            ("install", 0),
+            ("uninstall", 0),
+            ("status", 0),
+        ]
+    }
+
+    fn help(&self) -> &'static str {
+        HELP
+    }
+
+    fn option(&mut self, name: &str, parser: &mut lexopt::Parser) -> Result<bool, lexopt::Error> {
+        match name {
+            "at" => self.at = Some(parser.value()?.parse()?),
+            "count" => self.count = Some(parser.value()?.parse()?),
+            "job-name" => self.job_name = Some(parser.value()?.string()?),
+            "woken-by" => self.woken_by = Some(parser.value()?.string()?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn obey(&self, command: &str, _: &[String], program: Program<'_>) -> Result<u8> {
+        let job = Job { program, schedule: self.schedule.as_ref().map_err(Clone::clone)? };
+        let id = &program.workflow.id;
+        let text = match command {
+            "tick" => return job.tick(self.wake_time()?),
+            "serve" => return job.serve().map(|()| 0),
+            "next" => job
+                .schedule
+                .all_after(job::now()?)
+                .take(self.count.unwrap_or(5))
+                .map(|due| format!("{due}\n"))
+                .collect(),
+            "install" if job.install()? => format!("Installed {id}.\n{}", describe(&job.status()?)),
+            "install" => format!("{id} is installed already.\n{}", describe(&job.status()?)),
+            "uninstall" if uninstall(id)? => format!("Removed {id}, and kept its state.\n"),
+            "uninstall" => format!("{id} is not installed.\n"),
+            "status" if program.flags.json => json::compact(&job.status()?) + "\n",
+            "status" => describe(&job.status()?),
+            _ => return job.run_now(),
+        };
+        Ok(cli::print(&text))
+    }
 }
 
-impl Extra {
+impl Scheduled {
     /// The time for which the scheduler meant to wake this process.
     fn wake_time(&self) -> Result<Timestamp> {
         let now = self.at.map_or_else(job::now, Ok)?;

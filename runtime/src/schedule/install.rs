@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::crontab::{self, quote};
 use super::ledger::Ledger;
 use super::{Job, job};
+use crate::approval::Approver;
 use crate::cli::Flags;
 use crate::env::Env;
 use crate::error::{Error, Kind, Result};
@@ -27,7 +28,12 @@ pub fn check_settings(
     env_file: Option<&Path>,
 ) -> Result<()> {
     let env = env_file.map(Env::read).transpose()?.unwrap_or_default();
-    let checked = workflow.check(&Start { vars: vars.to_vec(), env, ..Start::default() });
+    let checked = workflow.check(&Start {
+        vars: vars.to_vec(),
+        env,
+        approver: Approver::Later,
+        ..Start::default()
+    });
     checked.map_err(|error| match env_file {
         Some(file) => error.within(format!("{} is not enough", file.display())),
         None => error.within("name a file with --env-file"),
@@ -41,6 +47,8 @@ pub fn tick_arguments(flags: &Flags, env_file: &str) -> Vec<String> {
     words.extend(flags.input.iter().map(|input| format!("--input={input}")));
     let input_file = flags.input_file.iter().flat_map(std::path::absolute);
     words.extend(input_file.map(|file| format!("--input-file={}", file.display())));
+    words.extend((flags.approver == Approver::All).then(|| "--approve-all".to_owned()));
+    words.extend(flags.headers.iter().map(|(name, text)| format!("--header={name}={text}")));
     words.extend(flags.shard.map(|(share, shares)| format!("--shard={share}/{shares}")));
     words
 }
@@ -83,16 +91,20 @@ impl Job<'_> {
                 "cron wakes only at whole minutes; use `serve` for this schedule",
             ));
         }
-        let env_file =
-            self.flags.env_file.as_deref().or(self.default_env_file.filter(|file| file.is_file()));
-        check_settings(self.workflow, &self.flags.vars, env_file)?;
+        let env_file = self
+            .program
+            .flags
+            .env_file
+            .as_deref()
+            .or(self.program.default_env_file.filter(|file| file.is_file()));
+        check_settings(self.program.workflow, &self.program.flags.vars, env_file)?;
         let this = std::env::current_exe().map_err(at(Path::new("this program")))?;
         let bytes = fs::read(&this).map_err(at(&this))?;
         let mut hash = DefaultHasher::new();
         hash.write(&bytes);
         let folder = self.ledger()?.folder.join(PROGRAMS);
         let program = folder.join(format!("{:016x}", hash.finish()));
-        let block = cron_block(&self.workflow.id, &program, self.flags, env_file)?;
+        let block = cron_block(&self.program.workflow.id, &program, self.program.flags, env_file)?;
 
         let _lock = lock_crontab()?;
         let is_new = !program.exists();
@@ -100,7 +112,7 @@ impl Job<'_> {
             fs::create_dir_all(&folder).map_err(at(&folder))?;
             replace(&program, &bytes, 0o755)?;
         }
-        let changed = crontab::put(&self.workflow.id, &block)
+        let changed = crontab::put(&self.program.workflow.id, &block)
             .inspect_err(|_| _ = is_new.then(|| fs::remove_file(&program)))?;
         let others =
             fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -112,11 +124,11 @@ impl Job<'_> {
     pub(super) fn status(&self) -> Result<Value> {
         let installed = crontab::read()
             .ok()
-            .map(|table| crontab::find(&table, &self.workflow.id))
+            .map(|table| crontab::find(&table, &self.program.workflow.id))
             .transpose()?;
         let next = self.schedule.after(job::now()?).map(|next| next.to_string().into());
         Ok(value::object([
-            ("id", self.workflow.id.as_str().into()),
+            ("id", self.program.workflow.id.as_str().into()),
             ("schedule", self.schedule.to_string().into()),
             ("installed", installed.flatten().is_some().into()),
             ("last", self.ledger()?.last().unwrap_or(Value::Null)),

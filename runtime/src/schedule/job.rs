@@ -1,6 +1,5 @@
 //! A workflow with a schedule: one guarded run, one tick, or a daemon.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -10,28 +9,22 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::ledger::Ledger;
 use super::{Overlap, Schedule};
-use crate::cli::{self, Flags};
+use crate::cli::{self, Program};
 use crate::clock::{CLOCK_VARIABLE, Clock};
 use crate::env::Env;
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::outcome::Outcome;
-use crate::run::{Start, Workflow};
+use crate::run::Start;
 use crate::value::{self, Value};
 
 const NAP: Duration = Duration::from_millis(100);
 
-/// A workflow with a schedule, and the flags of its runs.
+/// A workflow with a schedule.
 pub struct Job<'a> {
-    /// What a run needs.
-    pub workflow: &'a Workflow,
+    /// The workflow, and the flags of its runs.
+    pub program: Program<'a>,
     /// When it is due.
     pub schedule: &'a Schedule,
-    /// The flags. The files that they name are read anew for each run.
-    pub flags: &'a Flags,
-    /// The env file where the flags name none.
-    pub default_env_file: Option<&'a Path>,
-    /// Does one run.
-    pub run: &'a dyn Fn(Start) -> Outcome,
 }
 
 /// The time by the process's own clock, which no env file can set.
@@ -39,22 +32,39 @@ pub(super) fn now() -> Result<Timestamp> {
     Ok(Clock::new(&Env::load(None, None)?)?.now())
 }
 
+/// A flag that SIGTERM and Ctrl-C set, in place of ending the process.
+pub fn stop_signal() -> Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT] {
+        let caught = signal_hook::flag::register(signal, Arc::clone(&stop));
+        caught
+            .map_err(|cause| Error::new(Kind::Setup, format!("cannot catch signals: {cause}")))?;
+    }
+    Ok(stop)
+}
+
 impl Job<'_> {
     /// Runs now, unless another run is going on, and gives the exit status.
     pub(super) fn run_now(&self) -> Result<u8> {
-        let start = match self.flags.start(self.default_env_file) {
+        let start = match self.program.start() {
             Ok(start) => start,
-            Err(error) => return Ok(cli::report_unreadable(error, self.flags.json)),
+            Err(error) => return Ok(cli::report_unreadable(error, self.program.flags.json)),
         };
+        Ok(cli::report(&self.run_alone(start), self.program.flags.json))
+    }
+
+    /// Runs and logs, unless another run is going on.
+    pub fn run_alone(&self, start: Start) -> Outcome {
         // Where there is no state folder, no tick can be running either.
-        let outcome = match self
+        match self
             .ledger()
-            .and_then(|ledger| Ok((ledger.enter(self.schedule.overlap)?, ledger)))
+            .and_then(|ledger| Ok((ledger.enter(self.schedule.overlap)?, now()?, ledger)))
         {
-            Ok((lock, ledger)) => self.logged(&ledger, now()?, lock.as_ref().map(|_| Ok(start))),
-            Err(_) => (self.run)(start),
-        };
-        Ok(cli::report(&outcome, self.flags.json))
+            Ok((lock, time, ledger)) => {
+                self.logged(&ledger, time, lock.as_ref().map(|_| Ok(start)))
+            }
+            Err(_) => (self.program.run)(start),
+        }
     }
 
     /// Runs if the minute of `time` is due, and has not been run. It is silent unless the run fails
@@ -65,14 +75,12 @@ impl Job<'_> {
 
     /// Runs at each due time until SIGTERM or Ctrl-C, and finishes the run that is going on then.
     pub fn serve(&self) -> Result<()> {
-        self.workflow.check(&self.flags.start(self.default_env_file)?)?;
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGTERM, SIGINT] {
-            let caught = signal_hook::flag::register(signal, Arc::clone(&stop));
-            caught.map_err(|cause| {
-                Error::new(Kind::Setup, format!("cannot catch signals: {cause}"))
-            })?;
-        }
+        self.program.workflow.check(&self.program.start()?)?;
+        self.serve_until(&*stop_signal()?)
+    }
+
+    /// Runs at each due time until `stop` is set.
+    pub fn serve_until(&self, stop: &AtomicBool) -> Result<()> {
         // A virtual clock goes on from where it was set, at the speed of the real one.
         let clock = Clock::new(&Env::load(None, None)?)?;
         let since = Instant::now();
@@ -81,7 +89,7 @@ impl Job<'_> {
         let mut next = self.schedule.after(now());
         cli::tell(&format!(
             "{} runs {}; the next time is {}",
-            self.workflow.id,
+            self.program.workflow.id,
             self.schedule,
             next.unwrap_or_default()
         ));
@@ -108,14 +116,14 @@ impl Job<'_> {
         }
         let lock = ledger.enter(self.schedule.overlap)?;
         let start = lock.as_ref().map(|_| {
-            let mut start = self.flags.start(self.default_env_file)?;
+            let mut start = self.program.unattended()?;
             virtual_time.iter().for_each(|time| start.env.set(CLOCK_VARIABLE, &time.to_string()));
             Ok(start)
         });
         let outcome = self.logged(&ledger, virtual_time.map_or_else(now, Ok)?, start);
-        Ok(match (self.flags.json, &outcome.error, &lock) {
+        Ok(match (self.program.flags.json, &outcome.error, &lock) {
             (true, ..) => cli::report(&outcome, true),
-            (false, None, Some(_)) => 0,
+            (false, None, Some(_)) if outcome.pending.as_ref().is_none_or(|at| at.posted) => 0,
             _ => cli::report_notes(&outcome),
         })
     }
@@ -125,17 +133,11 @@ impl Job<'_> {
         let since = Instant::now();
         let dropped = start.is_none();
         let outcome = match start {
-            Some(Ok(start)) => (self.run)(start),
+            Some(Ok(start)) => (self.program.run)(start),
             Some(Err(error)) => Outcome::not_started(error, &Default::default()),
             None => Outcome::skipped("the schedule", "an earlier run is still going"),
         };
-        let status = if outcome.error.is_some() {
-            "failed"
-        } else if dropped {
-            "skipped"
-        } else {
-            "completed"
-        };
+        let status = if dropped { "skipped" } else { outcome.status() };
         let mut entry: Vec<(&str, Value)> = vec![
             ("time", format!("{time:.0}").into()),
             ("status", status.into()),
@@ -151,6 +153,6 @@ impl Job<'_> {
     }
 
     pub(super) fn ledger(&self) -> Result<Ledger> {
-        Ledger::of(&self.workflow.id, self.flags.shard)
+        Ledger::of(&self.program.workflow.id, self.program.flags.shard)
     }
 }

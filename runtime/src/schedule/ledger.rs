@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::Overlap;
 use crate::error::Result;
-use crate::files::{at, key, lock_file, replace, state_root};
+use crate::files::{at, lock_file, replace, shard_suffix, state_folder};
 use crate::json;
 use crate::value::Value;
 
@@ -26,9 +26,7 @@ pub(super) struct Ledger {
 impl Ledger {
     /// The state of the job `id`. Nothing is written yet.
     pub(super) fn of(id: &str, shard: Option<(u64, u64)>) -> Result<Self> {
-        let suffix =
-            shard.map(|(share, shares)| format!("-{share}-of-{shares}")).unwrap_or_default();
-        Ok(Self { folder: state_root()?.join(key(id)), suffix })
+        Ok(Self { folder: state_folder(None, id)?, suffix: shard_suffix(shard) })
     }
 
     /// Whether `due` was still to be taken. It is noted before the run, so it is never run twice.

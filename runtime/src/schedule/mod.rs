@@ -7,6 +7,6 @@ mod job;
 mod ledger;
 mod times;
 
-pub use commands::main;
-pub use job::Job;
+pub use commands::commands;
+pub use job::{Job, stop_signal};
 pub use times::{Cron, Overlap, Schedule, Times};

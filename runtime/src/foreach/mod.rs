@@ -1,17 +1,20 @@
 //! Loops: one body, run for each item of a list, in turn or on a pool of threads.
 
+mod queue;
+
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 
 use crate::clock::Clock;
 use crate::error::{Error, Flow, Halt, Kind, Result};
 use crate::expr::Expr;
 use crate::http::Retry;
 use crate::outcome::Entry;
-use crate::run::{Item, Run};
+use crate::run::{AwaitTurn, Item, Run};
 use crate::scope::Scope;
 use crate::template::Template;
 use crate::value::{self, Value};
+use queue::Queue;
 
 /// What to loop over, and how.
 #[derive(Clone, Debug)]
@@ -102,6 +105,9 @@ impl Run {
         each: &Foreach,
         body: impl Fn(&mut Run) -> Flow + Sync,
     ) -> Flow {
+        if self.recall(name)?.is_some() {
+            return Ok(());
+        }
         let items = match self.or_fail(name, each.items.evaluate(&self.scope))? {
             Value::Undefined | Value::Null => Vec::new(),
             Value::Array(items) => items.into_vec(),
@@ -141,7 +147,7 @@ impl Loop<'_> {
     fn run_in_turn(&self, run: &mut Run, items: &[Value]) -> Vec<Flow<Value>> {
         let mut endings = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {
-            let ending = self.run_item(run, index, item.clone());
+            let ending = self.run_item(run, index, item.clone(), None);
             let stops = self.stops_after(&ending);
             endings.push(ending);
             if stops {
@@ -152,12 +158,20 @@ impl Loop<'_> {
     }
 
     /// Gives the outputs to keep, and leaves the scope as it was.
-    fn run_item(&self, run: &mut Run, index: usize, item: Value) -> Flow<Value> {
+    fn run_item(
+        &self,
+        run: &mut Run,
+        index: usize,
+        item: Value,
+        await_turn: Option<Arc<AwaitTurn>>,
+    ) -> Flow<Value> {
         let outer = run.scope.root.as_object().map_or(0, |fields| fields.len());
         run.scope.insert(&self.each.item, item);
-        let this = Item { of: self.name.to_owned(), index, retry: self.each.retry };
+        let this = Item { of: self.name.to_owned(), index, retry: self.each.retry, await_turn };
         let enclosing = run.item.replace(this);
+        let others = run.at_end.len();
         let ending = (self.body)(run);
+        let ending = run.wind_up(others, ending);
         run.item = enclosing;
         let own = run.scope.root.as_object_mut().into_iter().flat_map(|all| all.drain(outer..));
         let keeps = |step: &String| self.each.keep.as_ref().is_none_or(|keep| keep.contains(step));
@@ -175,17 +189,26 @@ impl Loop<'_> {
     /// Values cannot cross threads, so each worker copies the outer scope, once.
     fn run_on_pool(&self, run: &mut Run, items: &[Value]) -> Result<Vec<Flow<Value>>> {
         let items: Vec<Template> = items.iter().map(Template::from).collect();
-        let (root, started_ms) = (Template::from(&run.scope.root), run.scope.started_ms);
-        let (shared, clock) = (&run.shared, &run.clock);
+        let (root, Scope { started_ms, given, .. }) = (Template::from(&run.scope.root), &run.scope);
+        let (shared, clock, knowledge) = (&run.shared, &run.clock, &run.knowledge);
         let repeatable = clock.is_virtual() && self.each.on_error == OnError::Fail;
-        let queue = Queue::new(items.len(), repeatable.then_some(self.each.concurrency));
+        let queue = Arc::new(Queue::new(items.len(), repeatable.then_some(self.each.concurrency)));
+        let turns = Arc::clone(&queue);
+        let await_turn: Arc<AwaitTurn> =
+            Arc::new(move |index, step, key| turns.await_turn(index, step, key));
         let work = || -> Result<Vec<Done>> {
-            let scope = Scope::new(root.constant()?, started_ms);
+            let scope = Scope { root: root.constant()?, started_ms: *started_ms, given: *given };
             let mut run = Run::new(Arc::clone(shared), scope, clock.fork());
+            run.knowledge.clone_from(knowledge);
             let mut done = Vec::new();
             while let Some(index) = queue.take() {
                 let ending = panic::catch_unwind(AssertUnwindSafe(|| {
-                    self.run_item(&mut run, index, items[index].constant()?)
+                    self.run_item(
+                        &mut run,
+                        index,
+                        items[index].constant()?,
+                        Some(Arc::clone(&await_turn)),
+                    )
                 }));
                 queue.finish(index, ending.as_ref().map_or(true, |end| self.stops_after(end)));
                 let ending = ending.unwrap_or_else(|cause| panic::resume_unwind(cause));
@@ -235,7 +258,7 @@ impl Loop<'_> {
                     errors.push(entry(step, "message", error.message));
                 }
                 Err(Halt::Skipped { step, reason }) => skipped.push(entry(step, "reason", reason)),
-                Err(Halt::Completed) => {}
+                Err(Halt::Completed | Halt::Paused(_)) => {}
             }
         }
         if count > 0 && errors.len() == count {
@@ -253,59 +276,4 @@ struct Done {
     ending: Flow<Template>,
     trace: Vec<Entry>,
     clock: Clock,
-}
-
-/// Hands out items in order, until one stops the loop.
-struct Queue {
-    state: Mutex<Progress>,
-    changed: Condvar,
-    /// In virtual time, which items start must not depend on thread timing. There, an item starts
-    /// exactly when all that lie this far before it have passed.
-    window: Option<usize>,
-}
-
-struct Progress {
-    next: usize,
-    /// For each item that is finished, whether it stops the loop.
-    stops: Vec<Option<bool>>,
-    /// How many items at the start of the list have passed.
-    passed: usize,
-    stopped: bool,
-}
-
-impl Queue {
-    fn new(count: usize, window: Option<usize>) -> Self {
-        let progress = Progress { next: 0, stops: vec![None; count], passed: 0, stopped: false };
-        Self { state: Mutex::new(progress), changed: Condvar::new(), window }
-    }
-
-    fn take(&self) -> Option<usize> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        while state.next < state.stops.len() {
-            match self.window {
-                None if state.stopped => return None,
-                Some(window) if state.next >= state.passed + window => {
-                    if state.stops[state.passed].is_some() {
-                        return None;
-                    }
-                    state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
-                }
-                _ => {
-                    state.next += 1;
-                    return Some(state.next - 1);
-                }
-            }
-        }
-        None
-    }
-
-    fn finish(&self, index: usize, stops: bool) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.stops[index] = Some(stops);
-        state.stopped |= stops;
-        while state.stops.get(state.passed) == Some(&Some(false)) {
-            state.passed += 1;
-        }
-        self.changed.notify_all();
-    }
 }

@@ -1,0 +1,103 @@
+//! Rewrites the placeholders and conditions of a version 1.0 spec as those of today's.
+
+use std::collections::HashSet;
+
+use runtime::text::is_identifier;
+use serde_json::json;
+
+/// JSONata's own words, which a name can spell only between backticks.
+const KEYWORDS: [&str; 7] = ["and", "false", "function", "in", "null", "or", "true"];
+
+/// `source` with each placeholder made a span, and the placeholders that name none of `steps`. Those,
+/// and any that has no single value at run time, stay as they are written.
+pub(super) fn text(source: &str, steps: &HashSet<String>) -> (String, Vec<String>) {
+    let (mut rewritten, mut unknown, mut rest) = (String::new(), Vec::new(), source);
+    while let Some(start) = rest.find('{') {
+        rewritten += &rest[..start];
+        rest = &rest[start..];
+        // A `${NAME}` is a secret.
+        let found =
+            placeholder(rest).filter(|_| !rewritten.ends_with('$') || rest.starts_with("{{"));
+        let (piece, length) = match found.map(|(key, written)| (path(key, steps), key, written)) {
+            Some((_, "input", written)) => ("{{ input }}".to_owned(), written.len()),
+            Some((Some(path), _, written)) => {
+                (format!("{{{{ $textOr({path}, '{written}') }}}}"), written.len())
+            }
+            other => {
+                unknown.extend(
+                    other.filter(|(_, key, _)| key.contains('.')).map(|(_, key, _)| key.to_owned()),
+                );
+                // A brace before another would open a span.
+                (if rest.starts_with("{{") { "{{ '{' }}" } else { "{" }.to_owned(), 1)
+            }
+        };
+        rewritten += &piece;
+        rest = &rest[length..];
+    }
+    unknown.dedup();
+    (rewritten + rest, unknown)
+}
+
+/// The JSONata of `STEP.FIELD OP LITERAL`.
+pub(super) fn condition(source: &str) -> Option<String> {
+    let (left, rest) = source.split_at(source.find(['=', '!', '<', '>'])?);
+    let (step, field) =
+        left.trim().split_once('.').filter(|(step, field)| is_word(step) && is_word(field))?;
+    let operator =
+        ["==", "!=", ">=", "<=", ">", "<"].into_iter().find(|at| rest.starts_with(at))?;
+    let (left, literal) =
+        (format!("{}.{}", name(step), name(field)), rest[operator.len()..].trim());
+
+    let in_quotes = |quote| literal.strip_prefix(quote)?.strip_suffix(quote);
+    let is_plain =
+        |number: &f64| number.is_finite() && literal.bytes().all(|c| b"-.0123456789".contains(&c));
+    let right = match (in_quotes('"').or(in_quotes('\'')), literal.parse().ok().filter(is_plain)) {
+        _ if literal.is_empty() => return None,
+        (None, Some(_)) if runtime::value::is_wide_integer(literal) => json!(literal).to_string(),
+        (None, Some(number)) => number.to_string(),
+        (None, None) if literal == "true" || literal == "false" => literal.to_owned(),
+        (text, _) => json!(text.unwrap_or(literal)).to_string(),
+    };
+    Some(match operator {
+        "==" => format!("{left} = {right}"),
+        "!=" => format!("$not({left} = {right})"),
+        _ if right.parse::<f64>().is_ok() => {
+            format!("($numeric({left}) {operator} {right}) = true")
+        }
+        _ => format!("($numeric({left}) {operator} $numeric({right})) = true"),
+    })
+}
+
+/// The key of the placeholder that opens `text`, and that placeholder as written.
+fn placeholder(text: &str) -> Option<(&str, &str)> {
+    let (open, close) = if text.starts_with("{{") { ("{{", "}}") } else { ("{", "}") };
+    let inside = &text[open.len()..];
+    let end = inside.find(|c: char| !c.is_ascii_alphanumeric() && !"_. ".contains(c))?;
+    let key = if open == "{{" { inside[..end].trim() } else { &inside[..end] };
+    let is_whole = inside[end..].starts_with(close) && !key.is_empty() && !key.contains(' ');
+    is_whole.then(|| (key, &text[..2 * open.len() + end]))
+}
+
+fn path(key: &str, steps: &HashSet<String>) -> Option<String> {
+    if steps.contains(key) {
+        return Some(name(key));
+    }
+    let (step, field) =
+        key.rsplit_once('.').filter(|(step, field)| steps.contains(*step) && is_word(field))?;
+    Some(match field.parse::<usize>() {
+        Ok(index) => format!("{}[{index}]", name(step)),
+        Err(_) => format!("{}.{}", name(step), name(field)),
+    })
+}
+
+fn name(word: &str) -> String {
+    if is_identifier(word) && !KEYWORDS.contains(&word) {
+        word.to_owned()
+    } else {
+        format!("`{word}`")
+    }
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}

@@ -1,0 +1,175 @@
+//! Takes a workflow that keeps state through a scenario, as its operator and its callers would.
+//!
+//! The driver runs in a side's place, inside its network. It uses only the workflow's commands and
+//! routes, and prints one report, which also holds the server's replies and the state that is left.
+
+mod script;
+mod server;
+
+use std::collections::HashSet;
+use std::io::{self, Read};
+
+use document::Json;
+use runtime::clock::CLOCK_VARIABLE;
+
+use crate::scenario::{Approval, Choice, Via};
+use crate::side::environment::Variables;
+pub use script::{Entrance, Invocation, Script, Stateful};
+use server::Server;
+
+/// No workflow asks this often, so one that does is left waiting.
+const MAX_DECISIONS: usize = 200;
+
+/// What came of a script.
+pub struct Driven {
+    /// The report of the last run, with `state`, `keys` and `asked`; and `replies` and `started` if
+    /// there was a server.
+    pub report: Json,
+    /// The exit status of the last run.
+    pub exit: u8,
+}
+
+struct Driver<'a> {
+    script: &'a Script,
+    variables: Variables,
+    /// The step of each question so far.
+    asked: Vec<Json>,
+}
+
+/// The driver's whole life as a process: it reads its script from stdin.
+pub fn drive_from_stdin() -> io::Result<u8> {
+    let mut text = String::new();
+    io::stdin().read_to_string(&mut text)?;
+    let Driven { report, exit } = drive(&serde_json::from_str(&text)?, std::env::vars())?;
+    Ok(runtime::cli::print(&format!("{report}\n")).max(exit))
+}
+
+/// Follows `script`. The workflow's processes get `variables` and no others.
+pub fn drive(
+    script: &Script,
+    variables: impl IntoIterator<Item = (String, String)>,
+) -> io::Result<Driven> {
+    let mut driver =
+        Driver { script, variables: variables.into_iter().collect(), asked: Vec::new() };
+    for (name, value) in &script.state {
+        driver.command(&["state", "set"], &["--".to_owned(), name.clone(), value.clone()]).run()?;
+    }
+    let mut driven =
+        if script.deliveries.is_empty() { driver.by_hand()? } else { driver.served()? };
+    let left = finish(&driver.command(&["state", "get"], &[]))?.report;
+    left.fields().iter().for_each(|(name, value)| driven.report.set(name, value.clone()));
+    driven.report.set("asked", Json::List(driver.asked));
+    Ok(driven)
+}
+
+impl Driver<'_> {
+    fn by_hand(&mut self) -> io::Result<Driven> {
+        let Script { approvals, input, .. } = self.script;
+        let is_stored =
+            |at: &Approval| at.restart || at.via.is_some() || at.decision == Choice::Wait;
+        if !approvals.iter().any(is_stored) {
+            let typed = (0..MAX_DECISIONS).map(|turn| {
+                let Approval { decision, reason, .. } =
+                    approvals.get(turn).cloned().unwrap_or_default();
+                let word = if decision == Choice::Approve { "y" } else { "n" };
+                format!("{word}:{}\n", reason.unwrap_or_default().replace('\n', " "))
+            });
+            let driven =
+                finish(&self.command(&["run"], input).stdin_bytes(typed.collect::<String>()))?;
+            let decided = driven.report.get("approvals").map_or(&[][..], Json::items);
+            self.asked.extend(decided.iter().filter_map(|question| question.get("step").cloned()));
+            return Ok(driven);
+        }
+
+        let flags = [input, &["--approve-later".to_owned()][..]].concat();
+        let mut driven = finish(&self.command(&["run"], &flags))?;
+        while let Some((key, approval)) =
+            driven.report.get("pending").map(|at| self.next_decision(at))
+        {
+            if approval.decision == Choice::Wait {
+                break;
+            }
+            driven = self.decide_by_command(&key, &approval)?;
+        }
+        Ok(driven)
+    }
+
+    fn served(&mut self) -> io::Result<Driven> {
+        let (mut server, mut seen) = (Server::new(self.script), HashSet::new());
+        let mut visit = || {
+            for delivery in &self.script.deliveries {
+                self.variables
+                    .extend(delivery.clock.clone().map(|time| (CLOCK_VARIABLE.into(), time)));
+                server.start(&self.serve(), delivery.restart || delivery.clock.is_some())?;
+                server.deliver(delivery)?;
+                while let Some(question) =
+                    server.waiting()?.into_iter().find(|at| seen.insert(at.clone()))
+                {
+                    let (key, approval) = self.next_decision(&question);
+                    server.start(&self.serve(), approval.restart)?;
+                    match (approval.decision, approval.via) {
+                        (Choice::Wait, _) => {}
+                        (_, Some(Via::Command)) => _ = self.decide_by_command(&key, &approval)?,
+                        (_, Some(Via::Slack)) => server.click(&key, &approval, &self.variables)?,
+                        (_, Some(Via::Http) | None) => server.decide(&key, &approval)?,
+                    }
+                }
+            }
+            server.reports()
+        };
+
+        let visited: io::Result<Vec<Json>> = visit();
+        let mut report = Json::object([
+            ("success", Json::Bool(visited.is_ok())),
+            ("status", if visited.is_ok() { "not_started" } else { "failed" }.into()),
+            ("output", Json::Object(Vec::new())),
+            ("trace", Json::List(Vec::new())),
+        ]);
+        let started =
+            visited.inspect_err(|why| runtime::cli::tell(&format!("the server failed: {why}")));
+        let started = started.unwrap_or_default();
+        started
+            .last()
+            .into_iter()
+            .flat_map(Json::fields)
+            .for_each(|(name, at)| report.set(name, at.clone()));
+        let exit = if report.get("success") == Some(&Json::Bool(true)) { 0 } else { 2 };
+        report.set("replies", Json::List(std::mem::take(&mut server.replies)));
+        report.set("started", Json::List(started));
+        Ok(Driven { report, exit })
+    }
+
+    /// The key of `question`, and what the script does with it.
+    fn next_decision(&mut self, question: &Json) -> (String, Approval) {
+        let mut approval = self.script.approvals.get(self.asked.len()).cloned().unwrap_or_default();
+        if self.asked.len() >= MAX_DECISIONS {
+            approval.decision = Choice::Wait;
+        }
+        self.asked.push(question.get("step").cloned().unwrap_or_default());
+        (question.get("key").and_then(Json::as_str).unwrap_or_default().to_owned(), approval)
+    }
+
+    fn decide_by_command(&self, key: &str, approval: &Approval) -> io::Result<Driven> {
+        let verb = if approval.decision == Choice::Approve { "approve" } else { "reject" };
+        let words = ["--", key].map(str::to_owned).into_iter().chain(approval.reason.clone());
+        finish(&self.command(&[verb], &words.collect::<Vec<_>>()))
+    }
+
+    /// One run at a time, and none by the clock, so that the order of requests is the script's.
+    fn serve(&self) -> duct::Expression {
+        self.command(&["serve"], &["--port=0", "--concurrency=1", "--no-timer"].map(str::to_owned))
+    }
+
+    fn command(&self, verbs: &[&str], rest: &[String]) -> duct::Expression {
+        let line = self.script.invocation.line(verbs, &[&self.script.flags[..], rest].concat());
+        duct::cmd(&line[0], &line[1..]).full_env(&self.variables).unchecked()
+    }
+}
+
+fn finish(command: &duct::Expression) -> io::Result<Driven> {
+    let ended = command.stdout_capture().run()?;
+    let unreadable = || Json::object([("text, not JSON", crate::message::lossless(&ended.stdout))]);
+    let report = Json::parse(&ended.stdout).filter(|json| !json.fields().is_empty());
+    let exit = ended.status.code().ok_or_else(|| io::Error::other(ended.status.to_string()))?;
+    Ok(Driven { report: report.unwrap_or_else(unreadable), exit: exit as u8 })
+}

@@ -1,0 +1,136 @@
+//! A scenario made ready for the driver: its commands spelled out, and its deliveries signed.
+
+use runtime::serve::Auth;
+use serde::{Deserialize, Serialize};
+
+use crate::scenario::{Approval, Delivery, Flaw, Scenario};
+use crate::secrets::Secrets;
+
+/// How a workflow's commands are typed.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Invocation {
+    /// The program.
+    pub program: String,
+    /// What follows the name of each command.
+    pub arguments: Vec<String>,
+}
+
+/// What is known of a workflow that keeps state.
+#[derive(Clone, Debug)]
+pub struct Stateful {
+    /// What a delivery can be.
+    pub entrance: Entrance,
+    /// Whether it takes clicks from Slack.
+    pub takes_clicks: bool,
+}
+
+/// How a served workflow's runs are started.
+#[derive(Clone, Debug)]
+pub enum Entrance {
+    /// They are not: it is only run by hand.
+    None,
+    /// By a tick.
+    Timer,
+    /// By a request that proves itself like this.
+    Webhook(Auth),
+}
+
+/// All that the driver does, in one run of a scenario.
+#[derive(Deserialize, Serialize)]
+pub struct Script {
+    pub(super) invocation: Invocation,
+    /// The flags of every command.
+    pub(super) flags: Vec<String>,
+    /// Those of `run` alone.
+    pub(super) input: Vec<String>,
+    pub(super) state: Vec<(String, String)>,
+    pub(super) deliveries: Vec<Signed>,
+    pub(super) approvals: Vec<Approval>,
+    /// The value of the server's token.
+    pub(super) token: String,
+}
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Signed {
+    pub(super) restart: bool,
+    pub(super) clock: Option<String>,
+    /// The headers and the body, unless it is a tick.
+    pub(super) request: Option<(Vec<(String, String)>, String)>,
+}
+
+impl Invocation {
+    pub(crate) fn line(&self, verbs: &[&str], rest: &[String]) -> Vec<String> {
+        let start = [self.program.as_str()].into_iter().chain(verbs.iter().copied());
+        start.map(str::to_owned).chain(self.arguments.iter().chain(rest).cloned()).collect()
+    }
+}
+
+impl Script {
+    /// `flags` go to every command, and `input` to `run`.
+    pub fn new(
+        (invocation, stateful): (&Invocation, &Stateful),
+        scenario: &Scenario,
+        secrets: &Secrets,
+        [flags, input]: [Vec<String>; 2],
+    ) -> Self {
+        let mut clock = scenario.start();
+        let deliveries = scenario.deliveries.iter().map(|delivery| {
+            clock = delivery.clock.as_deref().unwrap_or(clock);
+            let request = match &stateful.entrance {
+                Entrance::Webhook(auth) if !delivery.tick => {
+                    Some(sign(delivery, auth, secrets, clock))
+                }
+                _ => None,
+            };
+            Signed { restart: delivery.restart, clock: delivery.clock.clone(), request }
+        });
+        Self {
+            invocation: invocation.clone(),
+            flags,
+            input,
+            state: scenario.state.iter().map(|(name, at)| (name.clone(), at.to_string())).collect(),
+            deliveries: deliveries.collect(),
+            approvals: scenario.approvals.clone(),
+            token: value(secrets, runtime::serve::TOKEN_VARIABLE),
+        }
+    }
+
+    /// The same again, on the state that this leaves.
+    pub fn again(&mut self) {
+        self.state.clear();
+    }
+}
+
+fn sign(
+    delivery: &Delivery,
+    auth: &Auth,
+    secrets: &Secrets,
+    clock: &str,
+) -> (Vec<(String, String)>, String) {
+    let json = delivery.json.as_ref().map(ToString::to_string);
+    let label = if json.is_some() { "application/json" } else { "text/plain" };
+    let mut body = json.or(delivery.text.clone()).unwrap_or_default();
+    secrets.expand(&mut body);
+    body += &" ".repeat(delivery.pad_to.unwrap_or(0).saturating_sub(body.len()));
+
+    let mut key = auth.secret().map(|name| value(secrets, name)).unwrap_or_default();
+    key.extend((delivery.signature == Some(Flaw::Forged)).then_some('x'));
+    let now = clock.parse::<jiff::Timestamp>().unwrap_or_default().as_second();
+    let mut headers = match auth {
+        _ if delivery.signature == Some(Flaw::Missing) => Vec::new(),
+        Auth::Bearer(_) => vec![("authorization".to_owned(), format!("Bearer {key}"))],
+        Auth::Signed(signature) => {
+            signature.sign(&key, body.as_bytes(), now - delivery.signed_ago_s.unwrap_or(0))
+        }
+        Auth::Local | Auth::Anyone => Vec::new(),
+    };
+    headers.push(("content-type".to_owned(), label.to_owned()));
+    headers.extend(delivery.headers.clone());
+    headers.iter_mut().for_each(|(_, text)| secrets.expand(text));
+    (headers, body)
+}
+
+fn value(secrets: &Secrets, name: &str) -> String {
+    let found = secrets.values().find(|(known, _)| *known == name);
+    found.map(|(_, value)| value.to_owned()).unwrap_or_default()
+}

@@ -1,0 +1,154 @@
+//! Other deliveries, other decisions, and restarts.
+
+use document::Json;
+use runtime::serve::{Auth, MAX_BODY_BYTES};
+
+use super::answers::AWKWARD;
+use super::knobs::Change;
+use super::{Candidate, Parent, Rank};
+use crate::drive::{Entrance, Stateful};
+use crate::scenario::{Approval, Choice, Delivery, Flaw, Via};
+
+/// Deliveries and questions are much alike, so only the first few are varied.
+const FIRST_FEW: usize = 3;
+const DAY: jiff::SignedDuration = jiff::SignedDuration::from_hours(24);
+
+pub(super) fn candidates(parent: &Parent<'_>) -> Vec<Candidate> {
+    let (scenario, Some(stateful)) = (parent.scenario, &parent.search.pair.stateful) else {
+        return Vec::new();
+    };
+    let mut all = [deliveries(parent, &stateful.entrance), decisions(parent, stateful)]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>();
+    let mut add = |about: &str, change| {
+        all.push(Candidate { rank: Rank::Steers, about: about.to_owned(), change })
+    };
+    if scenario.runs.is_none() && scenario.deliveries.is_empty() {
+        add("it runs twice", Change::Runs(2));
+    }
+    if !scenario.state.is_empty() {
+        add("nothing is remembered", Change::State(Json::Null));
+    }
+    all
+}
+
+fn deliveries(parent: &Parent<'_>, entrance: &Entrance) -> Vec<Candidate> {
+    let given = &parent.scenario.deliveries;
+    let mut all = Vec::new();
+    let mut add = |rank, about: String, list| {
+        all.push(Candidate { rank, about, change: Change::Deliveries(list) })
+    };
+    match (given.last(), entrance) {
+        (_, Entrance::None) => {}
+        (None, Entrance::Timer) => {
+            add(
+                Rank::Steers,
+                "its server ticks".into(),
+                vec![Delivery { tick: true, ..Delivery::default() }],
+            );
+        }
+        (None, Entrance::Webhook(_)) => {
+            let json = Json::parse(parent.scenario.input_text().as_bytes())
+                .or(Some(Json::Object(Vec::new())));
+            add(
+                Rank::Steers,
+                "the input is delivered".into(),
+                vec![Delivery { json, ..Delivery::default() }],
+            );
+        }
+        (Some(last), _) => {
+            let now = given
+                .iter()
+                .rev()
+                .find_map(|at| at.clock.as_deref())
+                .unwrap_or(parent.scenario.start());
+            let later =
+                now.parse::<jiff::Timestamp>().ok().and_then(|now| now.checked_add(DAY).ok());
+            let repeats = [
+                ("", false, None),
+                (" after a restart", true, None),
+                (" a day later", false, later),
+            ];
+            for (when, restart, time) in repeats {
+                let again =
+                    Delivery { restart, clock: time.map(|time| time.to_string()), ..last.clone() };
+                add(
+                    Rank::Steers,
+                    format!("the last delivery comes again{when}"),
+                    [given, &[again][..]].concat(),
+                );
+            }
+        }
+    }
+
+    let Entrance::Webhook(auth) = entrance else { return all };
+    for (index, delivery) in given.iter().enumerate().take(FIRST_FEW) {
+        for (how, changed) in flawed(delivery, auth) {
+            let mut list = given.clone();
+            list[index] = changed;
+            add(
+                if index == 0 { Rank::Fails } else { Rank::Again },
+                format!("delivery {} {how}", index + 1),
+                list,
+            );
+        }
+    }
+    all
+}
+
+fn flawed(delivery: &Delivery, auth: &Auth) -> Vec<(String, Delivery)> {
+    let mut all = Vec::new();
+    let mut add = |how: &str, change: &dyn Fn(&mut Delivery)| {
+        let mut changed = delivery.clone();
+        change(&mut changed);
+        all.push((how.to_owned(), changed));
+    };
+    let with_header =
+        |it: &mut Delivery, name: &str, text: &str| _ = it.headers.insert(name.into(), text.into());
+    add("is forged", &|it| it.signature = Some(Flaw::Forged));
+    add("is not signed", &|it| it.signature = Some(Flaw::Missing));
+    add("comes from a web page", &|it| with_header(it, "origin", "https://page.lockstep.test"));
+    add("is too large", &|it| it.pad_to = Some(MAX_BODY_BYTES + 1));
+    add("is plain text", &|it| (it.json, it.text) = (None, Some(AWKWARD.to_owned())));
+    add("is Slack's challenge", &|it| {
+        let challenge =
+            Json::object([("type", "url_verification".into()), ("challenge", "c".into())]);
+        (it.json, it.text) = (Some(challenge), None);
+    });
+    for name in delivery.headers.keys() {
+        add(&format!("has no {name}"), &|it| _ = it.headers.shift_remove(name));
+    }
+    if let Auth::Signed(signature) = auth {
+        let edges = signature.timestamp.iter().map(|(_, seconds)| seconds.cast_signed());
+        for seconds in edges.flat_map(|edge| [edge, edge + 1, -edge - 1]) {
+            add(&format!("was signed {seconds} s ago"), &|it| it.signed_ago_s = Some(seconds));
+        }
+    }
+    all
+}
+
+fn decisions(parent: &Parent<'_>, stateful: &Stateful) -> Vec<Candidate> {
+    let report = parent.observed.runs.first().and_then(|run| run.report()).unwrap_or_default();
+    let clicks = stateful.takes_clicks && !parent.scenario.deliveries.is_empty();
+    let mut all = Vec::new();
+    for (turn, step) in report.get("asked").map_or(&[][..], Json::items).iter().enumerate() {
+        let mut add = |how: &str, decision, via, restart, reason: Option<&str>| {
+            let mut list = parent.scenario.approvals.clone();
+            list.resize(list.len().max(turn + 1), Approval::default());
+            list[turn] = Approval { decision, via, restart, reason: reason.map(str::to_owned) };
+            let about = format!("the question of {} is {how}", step.to_text());
+            all.push(Candidate { rank: Rank::Steers, about, change: Change::Approvals(list) });
+        };
+        add("rejected", Choice::Reject, None, false, Some(AWKWARD));
+        add("approved with a reason", Choice::Approve, None, false, Some(AWKWARD));
+        add("left waiting", Choice::Wait, None, false, None);
+        add("approved after a restart", Choice::Approve, None, true, None);
+        add("rejected by a command", Choice::Reject, Some(Via::Command), false, None);
+        if clicks {
+            add("approved in Slack", Choice::Approve, Some(Via::Slack), false, None);
+            add("rejected in Slack after a restart", Choice::Reject, Some(Via::Slack), true, None);
+        }
+    }
+    all
+}

@@ -1,0 +1,163 @@
+//! What happens to a workflow that keeps state: deliveries to its server, and decisions.
+
+use document::{Json, Path, Problems};
+use hyper::header::{HeaderName, HeaderValue};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Scenario, is_default};
+use crate::drive::{Entrance, Stateful};
+
+/// One request to the webhook, or one tick. Its runs end before the next is sent.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delivery {
+    /// The server is killed and started again before this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restart: bool,
+    /// The same, with the time moved to here, in RFC 3339.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clock: Option<String>,
+    /// In place of a request: the schedule falls due, or the poll is made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tick: bool,
+    /// Headers, apart from those that sign it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub headers: IndexMap<String, String>,
+    /// A JSON body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub json: Option<Json>,
+    /// A text body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub text: Option<String>,
+    /// Spaces are added to the body until it has this many bytes.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(max = 16_777_216))]
+    pub pad_to: Option<usize>,
+    /// What is wrong with its signature or token. By default, nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub signature: Option<Flaw>,
+    /// How many seconds ago it was signed.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(range(min = -1_000_000_000))]
+    pub signed_ago_s: Option<i64>,
+}
+
+/// What is wrong with a signature or a token.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    /// It was made with another secret.
+    Forged,
+    /// There is none.
+    Missing,
+}
+
+/// What becomes of one question.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approval {
+    /// One of approve, reject and wait; approve unless given.
+    pub decision: Choice,
+    /// Why. A click in Slack gives none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+    /// How it is decided: by default over HTTP, or at the terminal where there are no deliveries.
+    #[serde(skip_serializing_if = "is_default")]
+    pub via: Option<Via>,
+    /// The process that paused is gone before this is decided.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restart: bool,
+}
+
+/// What a person does.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    /// Says yes.
+    #[default]
+    Approve,
+    /// Says no.
+    Reject,
+    /// Nothing.
+    Wait,
+}
+
+/// How a stored run is decided.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    /// By the server's route.
+    Http,
+    /// By a signed click on a button.
+    Slack,
+    /// By the command `approve` or `reject`.
+    Command,
+}
+
+impl Delivery {
+    pub(super) fn check(&self, at: &Path, problems: &mut Problems) {
+        let as_tick = Self {
+            tick: true,
+            restart: self.restart,
+            clock: self.clock.clone(),
+            ..Self::default()
+        };
+        if self.tick && *self != as_tick {
+            problems.add(&at.key("tick"), "a tick goes only with `restart` and `clock`");
+        }
+        if self.json.is_some() && self.text.is_some() {
+            problems.add(at, "a delivery has at most one of `json` and `text`");
+        }
+        if self.clock.as_ref().is_some_and(|time| time.parse::<jiff::Timestamp>().is_err()) {
+            problems.add(&at.key("clock"), "the clock must be a time such as 2027-01-04T12:00:00Z");
+        }
+        for (name, value) in &self.headers {
+            if HeaderName::try_from(name).is_err() || HeaderValue::try_from(value).is_err() {
+                problems.add(&at.key("headers").key(name), "HTTP does not allow this header");
+            }
+        }
+    }
+}
+
+impl Scenario {
+    /// Reports what it asks of a program that only another kind can do.
+    pub fn check_for(&self, program: Option<&Stateful>, problems: &mut Problems) {
+        let root = Path::root();
+        let Some(Stateful { entrance, takes_clicks }) = program else {
+            let given = [
+                ("state", self.state.len()),
+                ("deliveries", self.deliveries.len()),
+                ("approvals", self.approvals.len()),
+            ];
+            for (key, _) in given.into_iter().filter(|(_, count)| *count > 0) {
+                problems.add(&root.key(key), format!("`{key}` is only for a spec that keeps state or is served, under `verify` or `run`"));
+            }
+            return;
+        };
+        for (index, delivery) in self.deliveries.iter().enumerate() {
+            let why = match (entrance, delivery.tick) {
+                (Entrance::None, _) => "the spec has no trigger that its server starts runs by",
+                (Entrance::Timer, false) => "the spec has no webhook; write `tick: true`",
+                (Entrance::Webhook(_), true) => "a webhook has no ticks",
+                _ => continue,
+            };
+            problems.add(&root.key("deliveries").index(index), why);
+        }
+        for (index, approval) in self.approvals.iter().enumerate() {
+            let why = match approval.via {
+                Some(Via::Slack) if !takes_clicks => "the spec has no `approval_notifier`",
+                Some(Via::Slack | Via::Http) if self.deliveries.is_empty() => {
+                    "without `deliveries` there is no server"
+                }
+                _ => continue,
+            };
+            problems.add(&root.key("approvals").index(index).key("via"), why);
+        }
+        if self.input.is_some() && !self.deliveries.is_empty() && !self.derived {
+            problems
+                .add(&root.key("input"), "with `deliveries`, the runs get their input from those");
+        }
+    }
+}

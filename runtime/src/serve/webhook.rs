@@ -1,0 +1,181 @@
+//! What a webhook makes of a request: a refusal, an answer, or a run.
+
+use hyper::HeaderMap;
+
+use super::listen::{Incoming, Reply};
+use super::signature::{Signature, bears};
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::json;
+use crate::mask::Masker;
+use crate::scope::Scope;
+use crate::value::{self, Value};
+use crate::workflow::trigger;
+
+/// A header with one of these in its name is kept from expressions.
+const CREDENTIAL_WORDS: &str =
+    "api-key apikey authorization cookie credential password secret signature token x-amz-security";
+
+/// A trigger that takes `POST /webhook`.
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    /// Who may call it.
+    pub auth: Auth,
+    /// Which requests start a run.
+    pub when: Option<Expr>,
+    /// The fields of `trigger`, in place of those of the body.
+    pub map: Vec<(String, Expr)>,
+    /// How long the caller waits for the run's outcome, if it does.
+    pub wait_ms: Option<u64>,
+    /// What that caller gets as `output`, computed from the steps' outputs.
+    pub reply: Option<Expr>,
+    /// Whether it answers the challenge by which Slack checks an address.
+    pub answers_challenge: bool,
+}
+
+/// Who may call a [`Webhook`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Auth {
+    /// Programs on this machine.
+    Local,
+    /// Anyone.
+    Anyone,
+    /// Whoever sends the token in this variable.
+    Bearer(String),
+    /// Whoever signs like this.
+    Signed(Signature),
+}
+
+/// What comes of a request.
+pub(super) enum Verdict {
+    Answer(Reply),
+    Ignore,
+    Start { input: String, trigger: String },
+}
+
+impl Auth {
+    /// Whoever sends the token in the variable `secret`.
+    pub fn bearer(secret: &str) -> Self {
+        Self::Bearer(secret.to_owned())
+    }
+
+    /// The variable that it needs.
+    pub fn secret(&self) -> Option<&String> {
+        match self {
+            Self::Bearer(secret) | Self::Signed(Signature { secret, .. }) => Some(secret),
+            Self::Local | Self::Anyone => None,
+        }
+    }
+
+    /// `key` is the value of [`Auth::secret`].
+    pub(super) fn admits(&self, request: &Incoming, key: Option<&str>, now_ms: i64) -> bool {
+        let Incoming { headers, body, .. } = request;
+        match (self, key) {
+            // A browser says which page made it send the request, and that page may be anyone's.
+            (Self::Local, _) => !headers.contains_key("origin"),
+            (Self::Anyone, _) => true,
+            (Self::Bearer(_), Some(token)) => bears(headers, token),
+            (Self::Signed(signature), Some(key)) => {
+                signature.holds(key, headers, body, now_ms / 1000)
+            }
+            (_, None) => false,
+        }
+    }
+}
+
+impl Webhook {
+    /// One that starts a run for each request, and answers at once.
+    pub fn new(auth: Auth) -> Self {
+        let (when, map, wait_ms, reply, answers_challenge) = Default::default();
+        Self { auth, when, map, wait_ms, reply, answers_challenge }
+    }
+
+    /// Starts a run only where `condition` holds.
+    pub fn when(&mut self, condition: Expr) {
+        self.when = Some(condition);
+    }
+
+    /// Adds a field to those that `trigger` has in place of the body's.
+    pub fn map(&mut self, name: &str, field: Expr) {
+        self.map.push((name.to_owned(), field));
+    }
+
+    /// Answers with the run's outcome, if that comes within `limit`.
+    pub fn wait_ms(&mut self, limit: u64) {
+        self.wait_ms = Some(limit);
+    }
+
+    /// Answers with only this, of all the steps' outputs.
+    pub fn reply(&mut self, output: Expr) {
+        self.reply = Some(output);
+    }
+
+    /// Answers the challenge by which Slack checks an address.
+    pub fn answer_challenge(&mut self) {
+        self.answers_challenge = true;
+    }
+
+    /// The request has been admitted. What is to be stored of it is masked.
+    pub(super) fn judge(&self, request: &Incoming, masker: &Masker, now_ms: i64) -> Verdict {
+        let Ok(text) = std::str::from_utf8(&request.body) else {
+            return Verdict::Answer(Reply::error(400, "the body is not UTF-8"));
+        };
+        let label = request.headers.get("content-type").and_then(|label| label.to_str().ok());
+        let media = label.unwrap_or_default().split(';').next().unwrap_or_default();
+        let is_json = media.trim().to_ascii_lowercase().ends_with("json");
+        let (input, body) = match json::parse(text).map(|body| masker.value(&body)) {
+            Ok(body) if is_json => (json::compact(&body), body),
+            Err(why) if is_json => {
+                return Verdict::Answer(Reply::error(400, &format!("the body is not JSON: {why}")));
+            }
+            parsed => {
+                let text = masker.text(text).into_owned();
+                (text.clone(), parsed.unwrap_or(text.into()))
+            }
+        };
+        let field = |name| body.get(name).and_then(Value::as_str);
+        if let (true, Some("url_verification"), Some(challenge)) =
+            (self.answers_challenge, field("type"), field("challenge"))
+        {
+            return Verdict::Answer(Reply::new(200, [("challenge", challenge.into())]));
+        }
+        match self.filter(&body, &self.shown_headers(&request.headers, masker), now_ms) {
+            Ok(Some(trigger)) => Verdict::Start { input, trigger: json::compact(&trigger) },
+            Ok(None) => Verdict::Ignore,
+            Err(error) => Verdict::Answer(Reply::error(422, &error.message)),
+        }
+    }
+
+    fn filter(
+        &self,
+        body: &Value,
+        headers: &[(String, String)],
+        now_ms: i64,
+    ) -> Result<Option<Value>> {
+        let unmapped = trigger(body, headers, body);
+        let scope = Scope::new(value::object([("trigger", unmapped.clone())]), now_ms);
+        if !self.when.as_ref().map_or(Ok(true), |when| when.boolean(&scope))? {
+            return Ok(None);
+        }
+        let fields = self.map.iter().map(|(name, field)| {
+            let found = field.evaluate(&scope)?;
+            Ok((name, if found.is_undefined() { Value::Null } else { found }))
+        });
+        let mapped = value::object(fields.collect::<Result<Vec<_>>>()?);
+        Ok(Some(if self.map.is_empty() { unmapped } else { trigger(&mapped, headers, body) }))
+    }
+
+    fn shown_headers(&self, headers: &HeaderMap, masker: &Masker) -> Vec<(String, String)> {
+        let is_credential = |name: &str| {
+            matches!(&self.auth, Auth::Signed(signed) if signed.header.eq_ignore_ascii_case(name))
+                || CREDENTIAL_WORDS.split(' ').any(|word| name.contains(word))
+        };
+        let joined = |name| {
+            let values =
+                headers.get_all(name).iter().map(|at| String::from_utf8_lossy(at.as_bytes()));
+            masker.text(&values.collect::<Vec<_>>().join(", ")).into_owned()
+        };
+        let names = headers.keys().filter(|name| !is_credential(name.as_str()));
+        names.map(|name| (name.to_string(), joined(name))).collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! The commands of a program that keeps state.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::runs::Refusal;
+use super::{Memory, Store};
+use crate::approval::{Decision, Question};
+use crate::cli::{self, Commands, Program};
+use crate::clock::Clock;
+use crate::error::{Error, Kind, Result};
+use crate::json;
+use crate::run::Start;
+use crate::secrets::Secrets;
+use crate::value::{self, Value};
+
+const LISTED_RUNS: u32 = 100;
+
+const HELP: &str = "\
+Commands for its state:
+  state get [NAME]      Prints what runs have remembered; with --json, its dedupe keys too
+  state set NAME VALUE  Sets a value, as JSON if it is that; null forgets it
+  approvals             Prints each question that a stored run waits on
+  approve KEY [WHY]     Resumes that run
+  reject KEY [WHY]      Ends that run
+  runs                  Prints the newest stored runs
+  retry ID              Runs a stored run again that failed or was interrupted
+
+";
+
+struct Stateful;
+
+/// The commands that show and change a workflow's state.
+pub fn commands() -> impl Commands {
+    Stateful
+}
+
+impl Commands for Stateful {
+    fn names(&self) -> &'static [(&'static str, usize)] {
+        &[("state", 3), ("approvals", 0), ("approve", 2), ("reject", 2), ("runs", 0), ("retry", 1)]
+    }
+
+    fn help(&self) -> &'static str {
+        HELP
+    }
+
+    fn obey(&self, command: &str, words: &[String], program: Program<'_>) -> Result<u8> {
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        match (command, &words[..]) {
+            ("state", ["get", name @ ..]) if name.len() < 2 => {
+                state_get(program, name.first().copied())
+            }
+            ("state", ["set", name, text]) => state_set(program, name, text),
+            ("approvals", []) => list_approvals(program),
+            ("approve" | "reject", [key, why @ ..]) => {
+                decide(program, key, &Decision::new(command == "approve", &why.concat()))
+            }
+            ("runs", []) => list_runs(program),
+            ("retry", [id]) => retry(program, id),
+            _ => Ok(cli::complain(
+                &format!("that is not how `{command}` is used\nTry --help."),
+                cli::USAGE,
+            )),
+        }
+    }
+}
+
+/// Prints the remembered value `name`, or all of them.
+pub fn state_get(program: Program<'_>, name: Option<&str>) -> Result<u8> {
+    let (store, _, now) = open(program)?;
+    let state = store.remembered()?;
+    let text = match name.map(|name| (name, state.get(name))) {
+        Some((_, Some(found))) if program.flags.json => json::compact(found),
+        Some((_, Some(found))) => value::to_text(found).into_owned(),
+        Some((name, None)) => {
+            return Err(Error::new(Kind::State, format!("`{name}` is not remembered")));
+        }
+        None if program.flags.json => json::compact(&value::object([
+            ("state", state.clone()),
+            ("keys", held_keys(&store, now)?),
+        ])),
+        None => json::pretty(&state),
+    };
+    Ok(cli::print(&(text + "\n")))
+}
+
+/// Remembers `text` under `name`, as JSON if it is that.
+pub fn state_set(program: Program<'_>, name: &str, text: &str) -> Result<u8> {
+    let (store, start, _) = open(program)?;
+    let (secrets, _) = Secrets::read(&program.workflow.secrets, &start.env);
+    let field = secrets.masker.value(&json::parse(text).unwrap_or_else(|_| text.into()));
+    store.remember(&BTreeMap::from([(name.to_owned(), field)]), None).map(|()| 0)
+}
+
+/// Prints each question that waits.
+pub fn list_approvals(program: Program<'_>) -> Result<u8> {
+    let describe = |waiting: &Value| {
+        let question = Question::from_json(waiting)?;
+        let text = cli::printable(&question.to_text()).replace('\n', "\n    ");
+        Some(format!("{}  {}\n    {text}\n", waiting.get("key")?.as_str()?, question.step))
+    };
+    Ok(print_all(program, tidied(program)?.0.approvals()?, describe, "No run waits for approval."))
+}
+
+/// Prints the newest stored runs.
+pub fn list_runs(program: Program<'_>) -> Result<u8> {
+    let describe = |run: &Value| {
+        let field = |name| run.get(name)?.as_str();
+        Some(format!("{}  {}  {}\n", field("id")?, field("time")?, field("status")?))
+    };
+    Ok(print_all(
+        program,
+        tidied(program)?.0.list(None, LISTED_RUNS)?,
+        describe,
+        "No run is stored.",
+    ))
+}
+
+/// Decides the question `key`, and does the rest of its run.
+pub fn decide(program: Program<'_>, key: &str, decision: &Decision) -> Result<u8> {
+    let source = Memory::of(program.workflow).map_or("", |memory| &memory.source);
+    queue_and_work(program, |store, now| store.decide(key, decision, source, now))
+}
+
+/// Runs the stored run `id` again.
+pub fn retry(program: Program<'_>, id: &str) -> Result<u8> {
+    queue_and_work(program, |store, _| store.retry(id))
+}
+
+fn queue_and_work(
+    program: Program<'_>,
+    queue: impl FnOnce(&Store, i64) -> Result<Result<String, Refusal>>,
+) -> Result<u8> {
+    let (store, start, now) = tidied(program)?;
+    // A decision is made once, so it must not be spent on a run that cannot start.
+    let resume = Some((String::new(), Decision::new(true, "")));
+    program.workflow.check(&Start { resume, ..program.unattended()? })?;
+
+    let id =
+        queue(&store, now)?.map_err(|refusal| Error::new(Kind::State, refusal.describe().1))?;
+    let Some(taken) = store.take(Some(&id))? else {
+        return Ok(cli::print(&format!("The server has taken run {id}.\n")));
+    };
+    Ok(cli::report(&store.work(taken, start, now, program.run), program.flags.json))
+}
+
+fn open(program: Program<'_>) -> Result<(Arc<Store>, Start, i64)> {
+    let start = program.unattended()?;
+    let now = Clock::new(&start.env)?.now().as_millisecond();
+    Ok((Store::of(program.workflow, &start)?, start, now))
+}
+
+fn tidied(program: Program<'_>) -> Result<(Arc<Store>, Start, i64)> {
+    open(program).and_then(|(store, start, now)| store.tidy(now).map(|()| (store, start, now)))
+}
+
+fn held_keys(store: &Store, now: i64) -> Result<Value> {
+    let query =
+        "SELECT step, key, until FROM claims WHERE owner IS NULL AND until > ? ORDER BY 1, 2";
+    let read = |row: &rusqlite::Row| {
+        let until = jiff::Timestamp::from_millisecond(row.get(2)?).unwrap_or(jiff::Timestamp::MAX);
+        let texts = [row.get::<_, String>(0)?, row.get(1)?, until.to_string()];
+        Ok(value::object(["step", "key", "until"].into_iter().zip(texts.map(Value::from))))
+    };
+    store.change(|data| data.prepare(query)?.query_map([now], read)?.collect()).map(Value::array)
+}
+
+fn print_all(
+    program: Program<'_>,
+    all: Vec<Value>,
+    describe: impl Fn(&Value) -> Option<String>,
+    none: &str,
+) -> u8 {
+    cli::print(&match program.flags.json {
+        true => json::compact(&Value::array(all)) + "\n",
+        false if all.is_empty() => format!("{none}\n"),
+        false => all.iter().filter_map(describe).collect(),
+    })
+}

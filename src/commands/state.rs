@@ -1,0 +1,94 @@
+use runtime::approval::Decision;
+use runtime::cli::Program;
+use runtime::store;
+
+use crate::failure::{Exit, Failure, Outcome};
+use crate::launch::Launch;
+
+/// The commands for what a spec keeps between runs. An export has the same ones.
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Show or set what a spec's runs have remembered
+    #[command(subcommand)]
+    State(State),
+    /// Show each question that a stored run waits on
+    Approvals(Launch),
+    /// Resume a stored run that waits for approval
+    Approve(Deciding),
+    /// End a stored run that waits for approval
+    Reject(Deciding),
+    /// Show the newest stored runs
+    Runs(Launch),
+    /// Run a stored run again that failed or was interrupted
+    Retry {
+        #[command(flatten)]
+        launch: Launch,
+        /// The run, as `runs` shows it
+        id: String,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum State {
+    /// Print one value, or all of them. With --json, the dedupe keys too
+    Get {
+        #[command(flatten)]
+        launch: Launch,
+        /// The value's name
+        name: Option<String>,
+    },
+    /// Set one value
+    Set {
+        #[command(flatten)]
+        launch: Launch,
+        /// The value's name
+        name: String,
+        /// JSON if it is that, and otherwise text. `null` forgets the value
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+    },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Deciding {
+    #[command(flatten)]
+    launch: Launch,
+    /// The question's key, as `approvals` shows it
+    key: String,
+    /// Why
+    #[arg(default_value = "", hide_default_value = true)]
+    reason: String,
+}
+
+impl Command {
+    pub(crate) fn run(&self) -> Outcome {
+        match self {
+            Self::State(State::Get { launch, name }) => {
+                obey(launch, |program| store::state_get(program, name.as_deref()))
+            }
+            Self::State(State::Set { launch, name, value }) => {
+                obey(launch, |program| store::state_set(program, name, value))
+            }
+            Self::Approvals(launch) => obey(launch, store::list_approvals),
+            Self::Approve(Deciding { launch, key, reason })
+            | Self::Reject(Deciding { launch, key, reason }) => {
+                let decision = Decision::new(matches!(self, Self::Approve(_)), reason);
+                obey(launch, |program| store::decide(program, key, &decision))
+            }
+            Self::Runs(launch) => obey(launch, store::list_runs),
+            Self::Retry { launch, id } => obey(launch, |program| store::retry(program, id)),
+        }
+    }
+}
+
+fn obey(
+    launch: &Launch,
+    command: impl FnOnce(Program<'_>) -> runtime::error::Result<u8>,
+) -> Outcome {
+    let opened = launch.open()?;
+    if opened.0.plan.memory().is_none() {
+        let help = "a spec keeps state if it remembers, dedupes, asks for approval, or has a webhook or a poll";
+        return Err(Failure::new(Exit::Failed, "this spec keeps no state").help(help.to_owned()));
+    }
+    launch.with_program(&opened, command)
+}
