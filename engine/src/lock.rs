@@ -1,1 +1,155 @@
-//! Pins the components that a spec uses.
+//! Pins the components that a spec uses, so that one cannot change unnoticed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use document::{Document, Invalid, Json, Problem, Problems};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::components::{self, Refusal, covers};
+use crate::spec::manifest::Manifest;
+
+/// The lock file, which lies beside the spec.
+pub const FILE: &str = "kampong.lock";
+
+/// What a lock file holds.
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    #[serde(default)]
+    components: BTreeMap<String, Pin>,
+    #[schemars(range(min = 1, max = 1))]
+    version: u32,
+}
+
+/// One component, as it was accepted.
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    digest: String,
+    #[serde(default)]
+    permissions: Grants,
+}
+
+/// What a component may do. Only modules, which lockstep does not run, have `env`, `exec` and `fs`.
+#[derive(Default, Deserialize, JsonSchema, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Grants {
+    pub(crate) egress: Vec<String>,
+    pub(crate) env: Vec<String>,
+    pub(crate) exec: bool,
+    pub(crate) fs: Vec<String>,
+    pub(crate) slot_env: BTreeMap<String, String>,
+    pub(crate) slots: BTreeMap<String, Vec<String>>,
+}
+
+/// How a component stands against its pin.
+pub enum Standing {
+    /// It has no pin.
+    New,
+    /// It is as it was pinned.
+    Same,
+    /// Its files have changed. With it is each thing that it may do now, and could not before.
+    Changed(Vec<String>),
+}
+
+impl Lock {
+    /// The lock of the specs in `folder`, which is empty if there is no file.
+    pub fn open(folder: &Path) -> Result<Self, Invalid> {
+        let file = folder.join(FILE);
+        if !file.exists() {
+            return Ok(Self { components: BTreeMap::new(), version: 1 });
+        }
+        Document::open(&file)?.read(|lock, _| lock)
+    }
+
+    /// How the component `id`, which would now be pinned as `pin`, stands.
+    pub fn standing(&self, id: &str, pin: &Pin) -> Standing {
+        match self.components.get(id) {
+            None => Standing::New,
+            Some(old) if old.digest == pin.digest => Standing::Same,
+            Some(old) => Standing::Changed(pin.permissions.beyond(&old.permissions)),
+        }
+    }
+
+    /// Adds or replaces a pin. The others stay, since other specs in the folder may use them.
+    pub fn insert(&mut self, id: String, pin: Pin) {
+        self.components.insert(id, pin);
+    }
+
+    /// The text of its file.
+    pub fn to_yaml(&self) -> String {
+        document::to_yaml(self)
+    }
+
+    pub(crate) fn enforce(&self, id: &str, digest: &str) -> Result<(), Refusal> {
+        match self.components.get(id) {
+            Some(pin) if pin.digest == digest => Ok(()),
+            Some(_) => Err(Refusal::new(
+                format!("{id} has changed since it was pinned in {FILE}"),
+                "review the change, and run `lockstep lock --update` on this spec",
+            )),
+            None => Err(Refusal::new(
+                format!("{id} is not pinned in {FILE}"),
+                "review its manifest, and run `lockstep lock` on this spec",
+            )),
+        }
+    }
+}
+
+impl Pin {
+    /// Everything that it lets the component do.
+    pub fn grants(&self) -> Vec<String> {
+        self.permissions.beyond(&Grants::default())
+    }
+}
+
+impl Grants {
+    fn beyond(&self, old: &Self) -> Vec<String> {
+        let is_new = |host: &str, old: &[String]| !old.iter().any(|known| covers(known, host));
+        let calls = self.egress.iter().filter(|host| is_new(host, &old.egress));
+        let mut wider: Vec<String> = calls.map(|host| format!("call {host}")).collect();
+        for (slot, variable) in &self.slot_env {
+            let same_variable = old.slot_env.get(slot) == Some(variable);
+            let known =
+                old.slots.get(slot).filter(|_| same_variable).map_or(&[][..], Vec::as_slice);
+            let hosts = self.slots.get(slot).into_iter().flatten().filter(|at| is_new(at, known));
+            wider.extend(hosts.map(|host| format!("send {variable} to {host}")));
+        }
+        wider
+    }
+}
+
+/// The pin that each of the user's own components in `spec` would get now.
+pub fn pins(spec: &Document, folder: &Path) -> Result<BTreeMap<String, Pin>, Invalid> {
+    let (mut pins, mut problems) = (BTreeMap::new(), Problems::default());
+    let whole = spec.to_json();
+    let mut pending = vec![(document::Path::root(), &whole)];
+    while let Some((at, json)) = pending.pop() {
+        let action = json.get("action").and_then(Json::as_str);
+        if let (Some("component"), Some(id)) = (action, json.get("use").and_then(Json::as_str)) {
+            match pin(id, folder) {
+                Ok(pin) => pins.extend(pin.map(|pin| (id.to_owned(), pin))),
+                Err(Refusal { message, help }) => {
+                    problems.push(Problem::new(&at.key("use"), message).help(help));
+                }
+            }
+        } else if action.is_none() {
+            pending.extend(json.fields().iter().map(|(key, field)| (at.key(key), field)));
+            pending.extend(json.items().iter().enumerate().map(|(n, item)| (at.index(n), item)));
+        }
+    }
+    if problems.is_empty() { Ok(pins) } else { Err(spec.invalid(problems)) }
+}
+
+/// The JSON Schema of a component's manifest, for editors.
+pub fn manifest_schema() -> serde_json::Value {
+    document::schema::<Manifest>()
+}
+
+fn pin(id: &str, folder: &Path) -> Result<Option<Pin>, Refusal> {
+    let found = components::find(id, Some(folder))?;
+    let Some(digest) = found.digest else { return Ok(None) };
+    Ok(Some(Pin { digest, permissions: Grants::of(id, &found.manifest)? }))
+}

@@ -6,6 +6,9 @@ use runtime::mask::{Masker, suggests_credential};
 use crate::message::Request;
 use crate::scenario::Scenario;
 
+/// What the fake token endpoint gives out is a secret too, though no variable holds it.
+const ISSUED: (&str, &str) = (runtime::http::ACCESS_TOKEN, crate::fakes::TOKEN_STEM);
+
 /// A secret that a program needs.
 #[derive(Clone, Debug)]
 pub struct Secret {
@@ -52,7 +55,8 @@ impl Secrets {
                 scenario.env.get(&secret.name).cloned().unwrap_or_else(|| secret.placeholder());
             values.entry(secret.name).or_insert(value);
         }
-        values.into_iter().collect()
+        let given = values.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        Self { masker: Masker::new(given.chain([ISSUED])), values }
     }
 
     /// Each secret's name and value.
@@ -102,7 +106,7 @@ impl Secrets {
     /// Puts each secret's value in place of its `${NAME}`.
     pub(crate) fn expand(&self, text: &mut String) {
         if text.contains("${") {
-            for (name, value) in self.values() {
+            for (name, value) in self.values().chain([ISSUED]) {
                 *text = text.replace(&format!("${{{name}}}"), value);
             }
         }

@@ -1,8 +1,12 @@
 //! Finds secrets in text, in the spellings that they travel in, and puts `${NAME}` in their place.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Match, MatchKind};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,12 +18,19 @@ use crate::value::{self, Value};
 /// A shorter spelling counts only as a whole word, or it would be found all over ordinary text.
 const DISTINCT_LENGTH: usize = 6;
 
-/// Masks a fixed set of secrets.
+/// Masks the secrets that it was made with, and those that it has learnt since.
 #[derive(Clone, Default)]
 pub struct Masker {
     finder: Option<AhoCorasick>,
     /// The secret that each of the finder's patterns spells.
     names: Vec<String>,
+    /// By their values.
+    learnt: Arc<RwLock<BTreeMap<String, Learnt>>>,
+}
+
+struct Learnt {
+    name: &'static str,
+    finder: Option<AhoCorasick>,
 }
 
 impl Masker {
@@ -30,10 +41,14 @@ impl Masker {
             .filter(|(name, value)| !is_setting(name, value)))
         .flat_map(|(name, secret)| spellings(secret).into_iter().map(|s| (name.to_owned(), s)))
         .unzip();
-        let mut builder = AhoCorasick::builder();
-        builder.match_kind(MatchKind::LeftmostLongest);
-        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
-        Self { finder: builder.build(&patterns).ok().filter(|_| !names.is_empty()), names }
+        Self { finder: finder(&patterns), names, learnt: Arc::default() }
+    }
+
+    /// Masks `secret` from now on, on every thread.
+    pub fn learn(&self, name: &'static str, secret: &str) {
+        let mut learnt = self.learnt.write().unwrap_or_else(PoisonError::into_inner);
+        let new = || Learnt { name, finder: finder(&spellings(secret)) };
+        learnt.entry(secret.to_owned()).or_insert_with(new);
     }
 
     /// `text` with every secret masked.
@@ -47,24 +62,34 @@ impl Masker {
     }
 
     /// The place and the name of each secret in `bytes`.
-    pub fn find<'a>(
-        &'a self,
-        bytes: &'a [u8],
-    ) -> impl Iterator<Item = (std::ops::Range<usize>, &'a str)> {
-        let in_word = |at: Option<usize>| {
-            at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_alphanumeric)
-        };
-        (self.finder.iter().flat_map(move |finder| finder.find_iter(bytes)))
-            .filter(move |found| {
-                found.len() >= DISTINCT_LENGTH
-                    || !(in_word(found.start().checked_sub(1)) || in_word(Some(found.end())))
-            })
-            .map(|found| (found.range(), self.names[found.pattern()].as_str()))
+    pub fn find<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = (Range<usize>, &'a str)> {
+        self.find_where(bytes, &|_| true).into_iter()
+    }
+
+    /// `masks` is not asked about a learnt secret, which is always found.
+    fn find_where(&self, bytes: &[u8], masks: &dyn Fn(&str) -> bool) -> Vec<(Range<usize>, &str)> {
+        let given = matches(self.finder.as_ref(), bytes);
+        let given = given.map(|found| (found.range(), self.names[found.pattern()].as_str()));
+        let mut all: Vec<_> = given.filter(|(_, name)| masks(name)).collect();
+        let learnt = self.learnt.read().unwrap_or_else(PoisonError::into_inner);
+        for Learnt { name, finder } in learnt.values() {
+            all.extend(matches(finder.as_ref(), bytes).map(|found| (found.range(), *name)));
+        }
+        // A token may hold another secret, such as its client's id.
+        all.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
+        all.dedup_by(|(next, _), (place, _)| {
+            let overlaps = next.start < place.end;
+            if overlaps {
+                place.end = place.end.max(next.end);
+            }
+            overlaps
+        });
+        all
     }
 
     fn text_where<'t>(&self, text: &'t str, masks: &dyn Fn(&str) -> bool) -> Cow<'t, str> {
         let (mut masked, mut copied) = (String::new(), 0);
-        for (place, name) in self.find(text.as_bytes()).filter(|(_, name)| masks(name)) {
+        for (place, name) in self.find_where(text.as_bytes(), masks) {
             masked.extend([&text[copied..place.start], "${", name, "}"]);
             copied = place.end;
         }
@@ -73,7 +98,9 @@ impl Masker {
 
     /// `data` with the secrets that `masks` picks masked, if it holds any.
     pub(crate) fn value_where(&self, data: &Value, masks: &dyn Fn(&str) -> bool) -> Option<Value> {
-        self.finder.as_ref()?;
+        if self.finder.is_none() && self.learnt.read().is_ok_and(|learnt| learnt.is_empty()) {
+            return None;
+        }
         match data {
             Value::String(_) | Value::Number(_) => {
                 let text = value::to_text(data);
@@ -132,6 +159,22 @@ pub fn is_setting(name: &str, value: &str) -> bool {
     !suggests_credential(name)
         && !name.contains("PIN")
         && (all(u8::is_ascii_alphabetic, 5) || all(u8::is_ascii_digit, 7))
+}
+
+fn finder(patterns: &[String]) -> Option<AhoCorasick> {
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostLongest);
+    builder.kind(Some(AhoCorasickKind::NoncontiguousNFA));
+    builder.build(patterns).ok().filter(|_| !patterns.is_empty())
+}
+
+fn matches(finder: Option<&AhoCorasick>, bytes: &[u8]) -> impl Iterator<Item = Match> {
+    let in_word =
+        |at: Option<usize>| at.and_then(|at| bytes.get(at)).is_some_and(u8::is_ascii_alphanumeric);
+    finder.into_iter().flat_map(move |finder| finder.find_iter(bytes)).filter(move |found| {
+        found.len() >= DISTINCT_LENGTH
+            || !(in_word(found.start().checked_sub(1)) || in_word(Some(found.end())))
+    })
 }
 
 /// `secret`, and the parts of it that a service may echo alone.

@@ -1,4 +1,4 @@
-//! The subset of JSON Schema that describes a model's answer or an op's input.
+//! The subset of JSON Schema that describes a model's answer, or an op's input or output.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,13 +9,15 @@ use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::value::{self, Value};
 
-/// How much is put right before a value is held against its schema. Both fill in defaults.
+/// How much is put right before a value is held against its schema. All fill in defaults.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leniency {
     /// Text becomes the number or boolean that it spells, and the other way round.
     Input,
     /// Properties that the schema does not declare are dropped, as are optional ones that are null.
     Answer,
+    /// Nothing is converted or dropped.
+    Output,
 }
 
 /// `data` made to fit `schema`, or every way in which it does not. `name` opens each path.

@@ -5,12 +5,14 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::env::Env;
 use crate::error::{Error, Kind, Result};
+use crate::http::Tokens;
 use crate::mask::Masker;
 use crate::value::Value;
 
 pub(crate) struct Secrets {
     values: Vec<(String, String)>,
     pub(crate) masker: Masker,
+    pub(crate) tokens: Tokens,
     /// Each secret's name, with a host that a tool naming it has called.
     homes: Mutex<BTreeSet<(String, String)>>,
 }
@@ -36,7 +38,7 @@ impl Secrets {
             }
         }
         let masker = Masker::new(values.iter().map(|(name, value)| (&**name, &**value)));
-        (Self { values, masker, homes: Mutex::default() }, missing)
+        (Self { values, masker, tokens: Tokens::default(), homes: Mutex::default() }, missing)
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<&str> {

@@ -42,7 +42,13 @@ impl Args {
         let env = Env::load(self.env_file.as_deref(), spec.beside(".env").as_deref())?;
         let mut checks = variables(&spec.plan.workflow, &env);
         checks.extend(["cargo", "rustc", "cc"].map(toolchain));
-        checks.extend(spec.plan.probes.iter().filter(|_| self.probe).map(|probe| ask(probe, &env)));
+        checks.extend(
+            spec.plan
+                .probes
+                .iter()
+                .filter(|_| self.probe)
+                .map(|probe| ask(&spec.plan.workflow, probe, &env)),
+        );
         let ok = checks.iter().all(|check| check.status != "fail");
         if self.json {
             terminal::print_json(&json!({ "ok": ok, "checks": checks }))?;
@@ -78,8 +84,11 @@ fn toolchain(program: &str) -> Check {
     Check { status, area: "toolchain", message }
 }
 
-fn ask(probe: &Probe, env: &Env) -> Check {
+fn ask(whole: &Workflow, probe: &Probe, env: &Env) -> Check {
     let workflow = Workflow {
+        // A refresh token that the service replaces must be kept where the next run looks.
+        id: whole.id.clone(),
+        vars: whole.vars.iter().filter(|var| var.resolve(&[], env).is_ok()).cloned().collect(),
         secrets: probe.request.secrets().into_iter().map(Into::into).collect(),
         ..Workflow::default()
     };

@@ -22,6 +22,8 @@ enum Kind {
     Scenario,
     /// lockstep.yaml
     Project,
+    /// component.yaml
+    Component,
 }
 
 impl Args {
@@ -30,6 +32,7 @@ impl Args {
             Kind::Spec => engine::schema(),
             Kind::Scenario => document::schema::<Scenario>(),
             Kind::Project => document::schema::<ProjectFile>(),
+            Kind::Component => engine::lock::manifest_schema(),
         };
         terminal::print(&format!("{schema:#}\n"))
     }

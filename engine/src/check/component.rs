@@ -1,133 +1,99 @@
-//! Loads a component's manifest, and lowers a tool's use of one of its ops.
+//! Lowers a tool's use of one of a component's ops.
 
-use document::{Document, Invalid, Json, Path, Problem, suggest};
+mod access;
+mod manifest;
+
+use document::{Json, Path, Problem, suggest};
 use indexmap::IndexMap;
-use runtime::prelude::{Request, Template, Text, slack};
+use runtime::expr::tree;
+use runtime::prelude::{Expr, Request, Template, Text, Var, VarType, slack};
 use runtime::text::Part;
 
-use super::lower::{Lower, literal};
-use super::request::{Delivery, Outbound};
-use crate::plan::Probe;
-use crate::spec::manifest::{self, Effect, Inject, Manifest, Slot};
-use crate::spec::schema::{Format, Kind, SchemaNode};
+use super::lower::{Lower, literal, reference};
+use crate::plan::{Plan, Probe};
+use crate::spec::manifest::{Config, Inject};
+use crate::spec::schema::{Format, Kind};
+pub(super) use manifest::{Component, Op};
 
-/// A manifest that has passed its checks.
-pub(super) struct Component {
-    slots: IndexMap<String, Slot>,
-    pub(super) ops: IndexMap<String, Op>,
-}
+/// Starts the name of the var by which a config's `${NAME}` is read.
+const CONFIG_VAR: &str = "config_";
 
-pub(super) struct Op {
-    pub(super) title: Option<String>,
-    input: Option<SchemaNode>,
-    /// Without its credentials, since a tool may point them at other variables.
-    request: Request,
-}
-
-impl Component {
-    pub(super) fn load(name: &str, text: &str) -> Result<Self, Invalid> {
-        let document = Document::parse(name, text.to_owned())?;
-        document.read(|Manifest::Rest { id, version, permissions, auth, ops }, problems| {
-            if format!("{id}@{version}") != name {
-                problems.add(&Path::root().key("id"), format!("the id and version must be {name}"));
-            }
-            let mut lower = Lower::new(&document, problems);
-            let ops = ops.into_iter().map(|(name, op)| {
-                let mut op = lower.op(op, &Path::root().key("ops").key(&name));
-                op.request.hosts.clone_from(&permissions.egress);
-                (name, op)
-            });
-            Self { slots: auth.slots, ops: ops.collect() }
-        })
-    }
+/// What one tool gives a component, whichever op it calls.
+pub(super) struct Binding {
+    /// The variable of each slot.
+    variables: IndexMap<String, String>,
+    config: IndexMap<String, Text>,
 }
 
 impl Lower<'_> {
-    fn op(&mut self, op: manifest::Op, at: &Path) -> Op {
-        let manifest::Request { method, url, headers, query, query_from, body } = &op.request;
-        let outbound = Outbound { method: *method, url, headers, query, body: body.as_ref() };
-        let mut request = self.request(&outbound, &at.key("request"));
-        self.answer(&mut request, op.response.as_ref(), &op.failure_when, at);
-        let is_post = matches!(method, crate::spec::tool::Method::Post);
-        let idempotent = Some(op.idempotent || (op.effect == Effect::Read && is_post));
-        Delivery {
-            pace: op.pace,
-            retry: op.retry,
-            timeout_ms: None,
-            idempotent,
-            requires_approval: None,
-        }
-        .apply(&mut request);
-        request.input = op.input.as_ref().map(|input| self.input_schema(input, &at.key("input")));
-        let from = at.key("request").key("query_from");
-        request.query_from = query_from.as_ref().map(|source| self.expr(source, &from));
-        request.result = op.result.as_ref().map(|source| self.expr(source, &at.key("result")));
-
-        let declared =
-            |name: &String| op.input.as_ref().is_some_and(|i| i.properties.contains_key(name));
-        for read in std::mem::take(&mut self.reads) {
-            let known = match &read.names[..] {
-                [root, name, ..] if root == "input" => declared(name),
-                [root, ..] => {
-                    root == "input" || (root == "response" && read.at == at.key("result"))
+    /// `secrets` and `config` are each given with their place.
+    pub(super) fn bind(
+        &mut self,
+        component: &Component,
+        (secrets, secrets_at): (&IndexMap<String, String>, &Path),
+        (config, config_at): (&IndexMap<String, String>, &Path),
+    ) -> Binding {
+        self.known_keys(secrets, &component.slots, "credential slot", secrets_at);
+        self.known_keys(config, &component.config, "config", config_at);
+        let variables = component.slots.iter().map(|(name, slot)| {
+            let chosen = secrets.get(name).map(|at| self.secret_name(at, &secrets_at.key(name)));
+            (name.clone(), chosen.unwrap_or_else(|| slot.env.clone()))
+        });
+        let variables = variables.collect();
+        let config = component.config.iter().map(|(name, declared)| {
+            let value = match (config.get(name), &declared.default) {
+                (Some(given), _) => self.config_value(given, declared, &config_at.key(name)),
+                (None, Some(default)) => default.as_str().into(),
+                (None, None) => {
+                    self.problems.add(config_at, format!("the config `{name}` is missing"));
+                    "".into()
                 }
-                [] => true,
             };
-            if !known {
-                self.problems.add(&read.at, format!("`{}` is not an input", read.names.join(".")));
-            }
-        }
-        Op { title: op.title, input: op.input, request }
+            (name.clone(), value)
+        });
+        Binding { variables, config: config.collect() }
     }
 
-    /// The op's request with its credentials, taken from the variables that `secrets` names.
-    pub(super) fn with_credentials(
+    fn known_keys<T>(
         &mut self,
-        component: &Component,
-        op: &Op,
-        secrets: &IndexMap<String, String>,
+        given: &IndexMap<String, String>,
+        known: &IndexMap<String, T>,
+        what: &str,
         at: &Path,
-    ) -> Request {
-        for name in secrets.keys().filter(|name| !component.slots.contains_key(*name)) {
-            let help = suggest(name, component.slots.keys().map(String::as_str));
-            let problem =
-                Problem::new(&at.key(name), format!("there is no credential slot `{name}`"));
-            self.problems.push(problem.on_key().help(help));
+    ) {
+        for name in given.keys().filter(|name| !known.contains_key(*name)) {
+            let problem = Problem::new(&at.key(name), format!("there is no {what} `{name}`"));
+            self.problems
+                .push(problem.on_key().help(suggest(name, known.keys().map(String::as_str))));
         }
-        let mut request = op.request.clone();
-        for (name, slot) in &component.slots {
-            let chosen = secrets.get(name).map(|source| self.secret_name(source, &at.key(name)));
-            let variable = chosen.as_ref().unwrap_or(&slot.env);
-            match &slot.inject {
-                Inject::Header { header, template } => {
-                    request.header(header, inject(template, variable))
-                }
-                Inject::Query { query, template } => {
-                    request.query(query, inject(template, variable))
-                }
-                Inject::Origin { origin } => request.origin(inject(origin, variable)),
-            }
-        }
-        request
     }
 
-    /// The component's probe, with the same credentials as a tool that has `secrets`.
-    pub(super) fn probe(
-        &mut self,
-        id: &str,
-        component: &Component,
-        secrets: &IndexMap<String, String>,
-        at: &Path,
-    ) -> Option<Probe> {
-        let given = component.slots.values().find_map(|slot| slot.probe.as_ref())?;
-        let request = self.with_credentials(component, component.ops.get(&given.op)?, secrets, at);
-        let input = literal(&Json::object(given.with.clone()));
-        Some(Probe {
-            component: id.to_owned(),
-            request,
-            input,
-            refused_when: given.refused_when.clone(),
-        })
+    fn config_value(&mut self, given: &str, declared: &Config, at: &Path) -> Text {
+        if let Some(variable) = reference(given) {
+            const WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "PRIVATE"];
+            if WORDS.iter().any(|word| variable.to_ascii_uppercase().contains(word)) {
+                let message =
+                    format!("{variable} looks like a credential, and config is not masked");
+                self.refuse(at, message, "a credential goes under `secrets`");
+            }
+            return Expr::new(&format!("vars.{CONFIG_VAR}{variable}")).into();
+        }
+        let text = self.text(given, at);
+        // Config can name the host that a secret goes to, so data may not choose it.
+        if !text.spans().all(|expr| reads_only(expr, "vars")) || text.secrets().next().is_some() {
+            let help = "write plain text, `{{ vars.name }}` or one whole `${NAME}`";
+            self.refuse(at, "config must be known before the run", help);
+        } else if text.spans().next().is_none() {
+            self.hold_config(given, declared, at);
+        }
+        text
+    }
+
+    fn hold_config(&mut self, value: &str, declared: &Config, at: &Path) {
+        let pattern = declared.pattern();
+        if matches!(runtime::schema::matches(&format!("^(?:{pattern})$"), value), Ok(false)) {
+            self.problems.add(at, format!("this must match {pattern}"));
+        }
     }
 
     /// A tool's `with`, checked as far as is possible before a run.
@@ -172,6 +138,65 @@ impl Lower<'_> {
         }
         Template::Object(inputs)
     }
+}
+
+impl Binding {
+    /// The op's request with its credentials and its config.
+    pub(super) fn request(&self, component: &Component, op: &Op) -> Request {
+        let mut request = op.request.clone();
+        for (name, value) in &self.config {
+            request.config(name, value.clone(), component.config[name].pattern());
+        }
+        for name in &op.slots {
+            let fill = |template| inject(template, &self.variables[name]);
+            match &component.slots[name].inject {
+                Some(Inject::Header { header, template }) => request.header(header, fill(template)),
+                Some(Inject::Query { query, template }) => request.query(query, fill(template)),
+                Some(Inject::Origin { origin }) => request.origin(fill(origin)),
+                None => {}
+            }
+        }
+        if let Some(oauth) = &mut request.oauth {
+            let credentials = oauth.client_secret.iter_mut().chain(&mut oauth.refresh_token);
+            for text in credentials.chain([&mut oauth.client_id]) {
+                let variable = text.secrets().find_map(|slot| self.variables.get(slot));
+                *text = variable.map_or(text.clone(), |name| Text::new(&format!("${{{name}}}")));
+            }
+        }
+        request
+    }
+
+    /// The probes of the slots that `op` uses.
+    pub(super) fn probes(&self, id: &str, component: &Component, op: &Op) -> Vec<Probe> {
+        let given = op.slots.iter().filter_map(|name| component.slots[name].probe.as_ref());
+        let probes = given.filter_map(|given| {
+            Some(Probe {
+                component: id.to_owned(),
+                request: self.request(component, component.ops.get(&given.op)?),
+                input: literal(&Json::object(given.with.clone())),
+                refused_when: given.refused_when.clone(),
+            })
+        });
+        probes.collect()
+    }
+}
+
+/// Adds a var for each `${NAME}` in a config. It is a setting, so it is treated as vars are.
+pub(super) fn declare_config_vars(plan: &mut Plan) {
+    let spans = plan.requests().flat_map(|at| &at.config).flat_map(|setting| setting.value.spans());
+    let names = spans.filter_map(|expr| expr.source().strip_prefix("vars.").map(str::to_owned));
+    for name in names.collect::<Vec<_>>() {
+        let is_new = plan.workflow.vars.iter().all(|var| var.name != name);
+        if let Some(variable) = name.strip_prefix(CONFIG_VAR).filter(|_| is_new) {
+            plan.workflow.vars.push(Var::from_env(&name, VarType::String, variable));
+            plan.var_descriptions.push(Some("A component's config.".to_owned()));
+        }
+    }
+}
+
+/// Whether `expr` is a plain path below `root`.
+pub(super) fn reads_only(expr: &Expr, root: &str) -> bool {
+    expr.tree().and_then(tree::plain_path).is_some_and(|path| path.len() > 1 && path[0] == root)
 }
 
 /// `template` with each of its spans, which is `{{ secret }}`, made a reference to `variable`.

@@ -1,5 +1,8 @@
 //! Checks and lowers the parts of a request, for a tool and for a manifest's op alike.
 
+mod oauth;
+mod paginate;
+
 use document::{Json, Path, Problem};
 use indexmap::IndexMap;
 use runtime::http::{Test, url};
@@ -19,6 +22,7 @@ pub(super) struct Outbound<'a> {
 }
 
 /// How it is sent. What is not given stays as it was.
+#[derive(Default)]
 pub(super) struct Delivery {
     pub(super) pace: Option<spec::Pace>,
     pub(super) retry: Option<spec::Retry>,
@@ -92,23 +96,19 @@ impl Lower<'_> {
     }
 
     pub(super) fn hosts(&mut self, given: &[String], at: &Path) -> Vec<String> {
-        let host = |(index, given): (usize, &String)| {
-            let pattern = given.trim_start_matches("https://").to_ascii_lowercase();
-            let name = pattern.trim_start_matches("http://");
-            let name =
-                name.strip_prefix("*.").filter(|domain| domain.contains('.')).unwrap_or(name);
-            if name.is_empty()
-                || !name.chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c))
-            {
-                self.refuse(
-                    &at.index(index),
-                    "this is not a host",
-                    "write one as example.com, *.example.com or http://localhost:8080",
-                );
-            }
-            pattern
-        };
-        given.iter().enumerate().map(host).collect()
+        given.iter().enumerate().map(|(index, host)| self.host(host, &at.index(index))).collect()
+    }
+
+    pub(super) fn host(&mut self, given: &str, at: &Path) -> String {
+        let pattern = given.trim_start_matches("https://").to_ascii_lowercase();
+        let name = pattern.trim_start_matches("http://");
+        let name = name.strip_prefix("*.").filter(|domain| domain.contains('.')).unwrap_or(name);
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c))
+        {
+            let help = "write one as example.com, *.example.com or http://localhost:8080";
+            self.refuse(at, "this is not a host", help);
+        }
+        pattern
     }
 
     /// Sets how the answer is read and judged.
@@ -202,7 +202,7 @@ impl Lower<'_> {
             .collect()
     }
 
-    fn check_header(&mut self, name: &str, value: &Text, at: &Path) {
+    pub(super) fn check_header(&mut self, name: &str, value: &Text, at: &Path) {
         let in_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
         let lower = name.to_ascii_lowercase();
         if name.is_empty() || !name.chars().all(in_token) {

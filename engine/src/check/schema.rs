@@ -1,4 +1,4 @@
-//! Checks and lowers the schemas of answers and inputs.
+//! Checks and lowers the schemas of a model's answers, and of ops.
 
 use document::{Json, Path, Problem, suggest};
 use runtime::prelude::Template;
@@ -11,7 +11,7 @@ use crate::spec::schema::{Kind, SchemaNode};
 enum Purpose {
     /// Shown to a model, and so described in full.
     Answer,
-    Input,
+    Op,
 }
 
 impl Lower<'_> {
@@ -20,7 +20,12 @@ impl Lower<'_> {
     }
 
     pub(super) fn input_schema(&mut self, root: &SchemaNode, at: &Path) -> Template {
-        self.root_schema(root, at, Purpose::Input)
+        self.root_schema(root, at, Purpose::Op)
+    }
+
+    /// An op may give a value of any type.
+    pub(super) fn output_schema(&mut self, root: &SchemaNode, at: &Path) -> Template {
+        self.schema(root, at, Purpose::Op)
     }
 
     fn root_schema(&mut self, root: &SchemaNode, at: &Path, purpose: Purpose) -> Template {

@@ -33,6 +33,10 @@ pub(crate) enum Tool {
         /// The ways in which a 2xx answer says that it failed.
         #[serde(default)]
         failure_when: Vec<Rule>,
+        /// Obtains a bearer token for the request.
+        oauth2: Option<Box<OAuth>>,
+        /// Reads every page of a list, and gives `{items, pages, truncated}`.
+        paginate: Option<Box<Paginate>>,
         /// The part of the answer to keep, such as `data.items[0]`.
         extract: Option<String>,
         /// Spaces the attempts to this host.
@@ -63,6 +67,9 @@ pub(crate) enum Tool {
         /// Another environment variable, as `${NAME}`, for each credential slot.
         #[serde(default)]
         secrets: IndexMap<String, String>,
+        /// The component's settings: text, `{{ vars.name }}` or one whole `${NAME}`.
+        #[serde(default)]
+        config: IndexMap<String, String>,
         /// The part of the result to keep, such as `rows[0]`.
         extract: Option<String>,
         /// In place of the op's own pace.
@@ -77,6 +84,136 @@ pub(crate) enum Tool {
         /// A person must see and approve each request before it goes out.
         requires_approval: Option<bool>,
     },
+    /// The older spelling of `post_message` in kampong/slack@1.0.0.
+    SlackPostMessage {
+        /// The name by which steps call it.
+        #[schemars(length(min = 1))]
+        name: String,
+        /// The bot's token, as `${NAME}`.
+        token: String,
+        /// The channel's name or id.
+        channel: String,
+        /// The message.
+        text: String,
+        /// The part of the answer to keep.
+        extract: Option<String>,
+        /// A person must see and approve each request before it goes out.
+        requires_approval: Option<bool>,
+    },
+    /// The older spelling of `send` in kampong/gmail@1.0.0.
+    GmailSend {
+        /// The name by which steps call it.
+        #[schemars(length(min = 1))]
+        name: String,
+        /// An access token, as `${NAME}`.
+        token: String,
+        /// The recipients.
+        to: String,
+        /// The subject.
+        subject: String,
+        /// The plain text.
+        body: String,
+        /// The part of the answer to keep.
+        extract: Option<String>,
+        /// A person must see and approve each request before it goes out.
+        requires_approval: Option<bool>,
+    },
+}
+
+impl Tool {
+    pub(crate) fn name(&self) -> &str {
+        let (Self::HttpRequest { name, .. }
+        | Self::Component { name, .. }
+        | Self::SlackPostMessage { name, .. }
+        | Self::GmailSend { name, .. }) = self;
+        name
+    }
+
+    pub(crate) fn extract(&self) -> Option<&str> {
+        let (Self::HttpRequest { extract, .. }
+        | Self::Component { extract, .. }
+        | Self::SlackPostMessage { extract, .. }
+        | Self::GmailSend { extract, .. }) = self;
+        extract.as_deref()
+    }
+}
+
+/// A tool gives each credential as `${NAME}`, and a manifest as the name of a slot.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct OAuth {
+    /// The token endpoint.
+    pub(crate) token_url: String,
+    /// The client's id.
+    pub(crate) client_id: String,
+    /// The client's secret.
+    pub(crate) client_secret: Option<String>,
+    /// With this the grant is `refresh_token`, and without it `client_credentials`.
+    pub(crate) refresh_token: Option<String>,
+    /// Whether the service may replace the refresh token, which is then kept; true unless given.
+    pub(crate) rotates: Option<bool>,
+    /// Scopes, with spaces between them.
+    pub(crate) scope: Option<String>,
+    /// Further fields of the token request, such as `audience`.
+    #[serde(default)]
+    pub(crate) params: IndexMap<String, String>,
+    /// Where the id and the secret go; in a Basic header unless given.
+    pub(crate) client_auth: Option<ClientAuth>,
+    /// In a manifest, the hosts that get the token; all of its egress unless given.
+    #[serde(default)]
+    pub(crate) hosts: Vec<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ClientAuth {
+    Basic,
+    Body,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Paginate {
+    /// One of cursor, link and page.
+    pub(crate) by: By,
+    /// The path of a page's list, unless the answer is that list.
+    pub(crate) items: Option<String>,
+    /// The service leaves an empty list out.
+    #[serde(default)]
+    pub(crate) optional_items: bool,
+    /// The path of the next cursor; or of the next URL, in place of the Link header.
+    pub(crate) next: Option<String>,
+    /// The parameter that takes the cursor or the page's number.
+    pub(crate) param: Option<String>,
+    /// Where `param` goes; in the query unless given. In a JSON body it is a path.
+    #[serde(rename = "in")]
+    pub(crate) place: Option<Place>,
+    /// The first page's number; 1 unless given.
+    pub(crate) start: Option<u32>,
+    /// How many items a full page has. Without it, pages are read until one is empty.
+    #[schemars(range(min = 1))]
+    pub(crate) size: Option<u32>,
+    /// The path of a flag that is false on the last page.
+    pub(crate) more: Option<String>,
+    /// The most pages to read, as a number or one span; 100 unless given.
+    pub(crate) max_pages: Option<Json>,
+    /// How many items are wanted, as a number or one span.
+    pub(crate) limit: Option<Json>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum By {
+    Cursor,
+    Link,
+    Page,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Place {
+    Query,
+    Body,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! The statements that describe one request.
 
-use runtime::http::Test;
-use runtime::prelude::{Body as Content, Mode, Request, Retry, Rule};
+use runtime::http::{Test, Turn};
+use runtime::prelude::{Body as Content, Mode, OAuth, Paginate, Request, Retry, Rule};
 
 use crate::rust::{Body, Code};
 
@@ -15,12 +15,18 @@ pub(super) fn emit(body: &mut Body, request: &Request) {
         }
         request.rules.iter().for_each(|rule| emit_rule(body, rule));
         emit_delivery(body, request, &Request::new(request.method, ""));
+        request.oauth.iter().for_each(|oauth| emit_oauth(body, oauth));
+        request.paginate.iter().for_each(|pages| emit_paginate(body, pages));
         if let Some(result) = &request.result {
             body.statement("request.result({});", [("result", result.into())]);
         }
         if let Some(schema) = &request.input {
             body.gap();
             body.statement("request.input({});", [("schema", schema.into())]);
+        }
+        if let Some(schema) = &request.output {
+            body.gap();
+            body.statement("request.output({});", [("schema", schema.into())]);
         }
     });
 }
@@ -50,6 +56,14 @@ pub(super) fn retry(Retry { max, base_ms, max_delay_ms, doubles }: Retry) -> Str
 }
 
 fn emit_outbound(body: &mut Body, request: &Request) {
+    for setting in &request.config {
+        let arguments = [
+            ("name", (&setting.name).into()),
+            ("value", (&setting.value).into()),
+            ("pattern", (&setting.pattern).into()),
+        ];
+        body.statement("request.config({}, {}, {});", arguments);
+    }
     if let Some(origin) = &request.origin {
         body.statement("request.origin({});", [("url", origin.into())]);
     }
@@ -73,6 +87,70 @@ fn emit_outbound(body: &mut Body, request: &Request) {
         Some(Content::Raw(text)) => body.statement("request.raw({});", [("body", text.into())]),
         Some(Content::Form(_)) | None => {}
     }
+}
+
+fn emit_oauth(body: &mut Body, oauth: &OAuth) {
+    body.gap();
+    let arguments = [("url", (&oauth.token_url).into()), ("id", (&oauth.client_id).into())];
+    body.builder("oauth", "OAuth::new({}, {})", arguments, |body| {
+        for host in &oauth.hosts {
+            body.statement("oauth.allow_host({});", [("pattern", host.into())]);
+        }
+        if let Some(secret) = &oauth.client_secret {
+            body.statement("oauth.client_secret({});", [("value", secret.into())]);
+        }
+        if let Some(token) = &oauth.refresh_token {
+            body.statement("oauth.refresh_token({});", [("value", token.into())]);
+        }
+        for (name, value) in &oauth.fields {
+            body.statement(
+                "oauth.field({}, {});",
+                [("name", name.into()), ("value", value.into())],
+            );
+        }
+        if oauth.secret_in_body {
+            body.line("oauth.secret_in_body();");
+        }
+        if !oauth.rotates {
+            body.line("oauth.never_rotates();");
+        }
+    });
+    body.line("request.oauth(oauth);");
+    body.gap();
+}
+
+fn emit_paginate(body: &mut Body, pages: &Paginate) {
+    let (constructor, arguments) = match &pages.turn {
+        Turn::Cursor { next, param } => {
+            ("by_cursor({}, {})".to_owned(), vec![("path", next.into()), ("name", param.into())])
+        }
+        Turn::Link => ("by_link()".to_owned(), Vec::new()),
+        Turn::Url { next } => ("by_url({})".to_owned(), vec![("path", next.into())]),
+        Turn::Number { param, first, size } => {
+            (format!("by_number({{}}, {first}, {size:?})"), vec![("name", param.into())])
+        }
+    };
+    body.gap();
+    body.builder("pages", &format!("Paginate::{constructor}"), arguments, |body| {
+        for (setter, path) in [("items", &pages.items), ("more", &pages.more)] {
+            if let Some(path) = path {
+                body.statement(&format!("pages.{setter}({{}});"), [("path", path.into())]);
+            }
+        }
+        if pages.optional_items {
+            body.line("pages.optional_items();");
+        }
+        if pages.in_body {
+            body.line("pages.in_body();");
+        }
+        for (setter, count) in [("max_pages", &pages.max_pages), ("limit", &pages.limit)] {
+            if let Some(count) = count {
+                body.statement(&format!("pages.{setter}({{}});"), [("value", count.into())]);
+            }
+        }
+    });
+    body.line("request.paginate(pages);");
+    body.gap();
 }
 
 fn emit_rule(body: &mut Body, rule: &Rule) {

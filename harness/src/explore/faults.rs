@@ -1,6 +1,10 @@
 //! The bad days of one request.
 
+mod paging;
+mod tokens;
+
 use document::Json;
+use runtime::http::ACCESS_TOKEN;
 
 use super::knobs::Change;
 use super::targets::Target;
@@ -66,8 +70,11 @@ pub(super) fn candidates(parent: &Parent<'_>, target: &Target<'_>) -> Vec<Candid
         false,
     );
     let sent = request.view().to_string();
-    let echoed: String =
-        parent.secrets.found_in(sent.as_bytes()).map(|name| format!(" ${{{name}}}")).collect();
+    let echo = |name: &str| match request.bearer() {
+        Some(token) if name == ACCESS_TOKEN => format!(" {token}"),
+        _ => format!(" ${{{name}}}"),
+    };
+    let echoed: String = parent.secrets.found_in(sent.as_bytes()).map(echo).collect();
     let refusal = Json::object([("error", format!("invalid credential{echoed}").into())]);
     add(
         Rank::Recovers,
@@ -75,6 +82,20 @@ pub(super) fn candidates(parent: &Parent<'_>, target: &Target<'_>) -> Vec<Candid
         Answer { json: Some(refusal), ..status(401) },
         false,
     );
+
+    for (about, answer, lasts) in
+        [paging::faults, tokens::faults].iter().flat_map(|of| of(target.exchange))
+    {
+        add(Rank::Recovers, &about, answer, lasts);
+    }
+    if request.host() == "api.github.com" {
+        add(
+            Rank::Recovers,
+            "403 for a spent quota",
+            with_header(403, "x-ratelimit-remaining", "0".into()),
+            false,
+        );
+    }
 
     // Any program really sleeps. A workflow's waits are virtual, so its longest is tried too.
     let sender = parent.search.guide.senders.get(&target.site);

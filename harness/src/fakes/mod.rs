@@ -5,7 +5,11 @@
 //! it leaves unanswered.
 
 mod alpha_vantage;
+mod embeddings;
+mod github;
+mod gmail;
 mod model;
+mod oauth;
 mod postgrest;
 mod sample;
 mod slack;
@@ -18,27 +22,39 @@ use serde_json::json;
 use crate::message::{Request, Response};
 
 pub(crate) use model::{answer_schema, is_model_call};
+pub(crate) use oauth::{TOKEN_STEM, is_token_request};
 pub(crate) use sample::matching_text;
 
 /// The state of every fake, for one side.
 pub(crate) struct Fakes {
     now: Timestamp,
+    github: github::GitHub,
+    gmail: gmail::Gmail,
     slack: slack::Slack,
     supabase: supabase::Supabase,
 }
 
 impl Fakes {
     pub(crate) fn new(now: Timestamp) -> Self {
-        Self { now, slack: slack::Slack::default(), supabase: supabase::Supabase::default() }
+        Self {
+            now,
+            github: github::GitHub::default(),
+            gmail: gmail::Gmail::new(now),
+            slack: slack::Slack::default(),
+            supabase: supabase::Supabase::default(),
+        }
     }
 
     pub(crate) fn answer(&mut self, request: &Request) -> Option<Response> {
         match request.host().as_str() {
+            _ if is_token_request(request) => oauth::answer(request),
+            "api.github.com" => self.github.answer(request),
+            "gmail.googleapis.com" => self.gmail.answer(request),
             "www.alphavantage.co" => alpha_vantage::answer(request, self.now),
             "slack.com" => self.slack.answer(request, self.now),
             "hooks.slack.com" => slack::answer_webhook(request),
             host if host.ends_with(".supabase.co") => self.supabase.answer(request),
-            _ => model::answer(request),
+            _ => model::answer(request).or_else(|| embeddings::answer(request)),
         }
     }
 }

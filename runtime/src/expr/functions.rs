@@ -4,7 +4,7 @@ use jsonata_core::ast::AstNode;
 use jsonata_core::evaluator::{Context, Evaluator, EvaluatorError};
 use jsonata_core::functions::numeric;
 
-use super::tree;
+use super::{mail, tree};
 use crate::http::url;
 use crate::value::{self, EXACT_INTEGERS, Value};
 
@@ -20,12 +20,16 @@ pub(super) struct Function {
 }
 
 static FUNCTIONS: &[Function] = &[
+    Function { name: "base64url", required: 1, code: |args, _| mail::encode(args) },
+    Function { name: "base64urlDecode", required: 1, code: |args, _| mail::decode(args) },
     Function { name: "decodeUrl", required: 1, code: |args, _| decode_url(args) },
     Function { name: "encodeUrl", required: 1, code: |args, _| encode(args, url::encode_whole) },
     Function { name: "encodeUrlComponent", required: 1, code: |args, _| encode(args, url::encode) },
     Function { name: "formatInteger", required: 2, code: |args, _| format_integer(args) },
     Function { name: "fromMillis", required: 1, code: |args, _| from_millis(args) },
+    Function { name: "htmlText", required: 1, code: |args, _| mail::html_text(args) },
     Function { name: "isNumber", required: 1, code: |args, _| Ok(is_number(first(args)).into()) },
+    Function { name: "mail", required: 2, code: |args, _| mail::message(args) },
     Function { name: "millis", required: 0, code: |_, started_ms| Ok(started_ms.into()) },
     Function { name: "now", required: 0, code: now },
     Function { name: "number", required: 1, code: |args, _| number(first(args)) },

@@ -1,6 +1,7 @@
 //! JSONata expressions. This is the only module that evaluates through the JSONata library.
 
 mod functions;
+mod mail;
 mod ordering;
 pub mod tree;
 

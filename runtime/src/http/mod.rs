@@ -2,6 +2,7 @@
 
 mod client;
 mod exchange;
+mod kept;
 mod oauth;
 mod paginate;
 mod prepare;
@@ -12,8 +13,10 @@ mod rule;
 pub mod url;
 
 pub use client::{Client, Outgoing, Reply, tls_provider};
-pub use oauth::OAuth;
-pub use paginate::Paginate;
-pub use request::{Body, Method, Mode, Request};
+pub use kept::TOKEN_FOLDER;
+pub(crate) use oauth::Tokens;
+pub use oauth::{ACCESS_TOKEN, OAuth};
+pub use paginate::{Paginate, Turn};
+pub use request::{Body, Method, Mode, Request, Setting};
 pub use retry::Retry;
 pub use rule::{Rule, Test};

@@ -1,4 +1,327 @@
 //! Reading a list page by page.
 
+use std::collections::HashSet;
+
+use ureq::http::{HeaderMap, Uri, header};
+
+use super::exchange::{Answer, Call};
+use super::{Outgoing, Request, url};
+use crate::error::{Error, Kind, Result};
+use crate::run::Run;
+use crate::scope::Scope;
+use crate::template::{Filler, Template};
+use crate::value::{self, Value};
+use crate::{json, path};
+
+const DEFAULT_MAX_PAGES: usize = 100;
+
+/// How a list is read to its end. The request then gives `{items, pages, truncated}`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Paginate {
+    /// How the next page is asked for.
+    pub turn: Turn,
+    /// The path of a page's list, unless the answer is that list.
+    pub items: Option<String>,
+    /// Whether the service leaves an empty list out.
+    pub optional_items: bool,
+    /// The path of a flag that is false on the last page.
+    pub more: Option<String>,
+    /// Whether the cursor or the number goes in the JSON body, not in the query.
+    pub in_body: bool,
+    /// The most pages to read. Reaching it is reported on stderr.
+    pub max_pages: Option<Template>,
+    /// How many items are wanted.
+    pub limit: Option<Template>,
+}
+
 /// How the next page is asked for.
-pub struct Paginate;
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the constructors of `Paginate` describe the fields")]
+pub enum Turn {
+    Cursor { next: String, param: String },
+    Link,
+    Url { next: String },
+    Number { param: String, first: u32, size: Option<u32> },
+}
+
+impl Paginate {
+    /// Reads pages that are lists, up to the usual cap.
+    pub fn new(turn: Turn) -> Self {
+        let (items, more, max_pages, limit) = Default::default();
+        Self { turn, items, optional_items: false, more, in_body: false, max_pages, limit }
+    }
+
+    /// Sends what an answer has at the path `next` back as `param`.
+    pub fn by_cursor(next: &str, param: &str) -> Self {
+        Self::new(Turn::Cursor { next: next.to_owned(), param: param.to_owned() })
+    }
+
+    /// Follows the `Link` header's `rel="next"`.
+    pub fn by_link() -> Self {
+        Self::new(Turn::Link)
+    }
+
+    /// Follows the URL that an answer has at the path `next`.
+    pub fn by_url(next: &str) -> Self {
+        Self::new(Turn::Url { next: next.to_owned() })
+    }
+
+    /// Counts `param` up from `first`, until a page is empty or shorter than `size`.
+    pub fn by_number(param: &str, first: u32, size: Option<u32>) -> Self {
+        Self::new(Turn::Number { param: param.to_owned(), first, size })
+    }
+
+    /// Takes each page's list from this path.
+    pub fn items(&mut self, path: &str) {
+        self.items = Some(path.to_owned());
+    }
+
+    /// Takes a page without its list for an empty one.
+    pub fn optional_items(&mut self) {
+        self.optional_items = true;
+    }
+
+    /// Stops when the flag at this path is false.
+    pub fn more(&mut self, path: &str) {
+        self.more = Some(path.to_owned());
+    }
+
+    /// Sends the cursor or the number in the JSON body, where `param` is a path.
+    pub fn in_body(&mut self) {
+        self.in_body = true;
+    }
+
+    /// Reads at most this many pages.
+    pub fn max_pages(&mut self, count: impl Into<Template>) {
+        self.max_pages = Some(count.into());
+    }
+
+    /// Stops at this many items.
+    pub fn limit(&mut self, count: impl Into<Template>) {
+        self.limit = Some(count.into());
+    }
+
+    /// Fills the caps in, and points `outgoing` at the first page.
+    pub(super) fn start(
+        &self,
+        outgoing: &mut Outgoing,
+        scope: &Scope,
+        optional: bool,
+    ) -> Result<Pages<'_>> {
+        let count = |name: &str, given: &Option<Template>| {
+            let filler = Filler { optional, ..Filler::new(scope) };
+            let filled = given.as_ref().map(|given| filler.value(given)).transpose()?;
+            let Some(filled) = filled.filter(|at| !at.is_undefined()) else { return Ok(None) };
+            let count = value::to_text(&filled).parse().ok().filter(|count| *count > 0);
+            let message = || format!("`{name}` must be a whole number from 1");
+            count.map(Some).ok_or_else(|| Error::new(Kind::Input, message()))
+        };
+        if let Turn::Number { param, first, .. } = &self.turn {
+            self.set(outgoing, param, f64::from(*first).into())?;
+        }
+        Ok(Pages {
+            how: self,
+            max_pages: count("max_pages", &self.max_pages)?.unwrap_or(DEFAULT_MAX_PAGES),
+            limit: count("limit", &self.limit)?.unwrap_or(usize::MAX),
+        })
+    }
+
+    fn list<'a>(&self, answer: &'a Value) -> Result<&'a [Value]> {
+        let found = match &self.items {
+            Some(at) => path::lookup(answer, at)?,
+            None => Some(answer),
+        };
+        match found {
+            Some(Value::Array(items)) => Ok(items),
+            None | Some(Value::Null) if self.optional_items && answer.is_object() => Ok(&[]),
+            _ => {
+                let place = self.items.as_ref().map(|at| format!("`{at}`"));
+                let place = place.unwrap_or("the answer".to_owned());
+                let found = found.map_or("missing", value::describe);
+                Err(Error::new(Kind::Response, format!("{place} is {found}, not a list")))
+            }
+        }
+    }
+
+    fn set(&self, outgoing: &mut Outgoing, param: &str, to: Value) -> Result<()> {
+        if self.in_body {
+            let body = String::from_utf8_lossy(outgoing.body.as_deref().unwrap_or_default());
+            let mut body = json::parse(&body).unwrap_or(Value::Null);
+            put(&mut body, &path::parse(param)?, to).ok_or_else(|| {
+                Error::new(Kind::Input, format!("the body has no object to put `{param}` in"))
+            })?;
+            outgoing.body = Some(json::compact(&body).into_bytes());
+            return Ok(());
+        }
+        let pair = url::encode_pairs(&[(param.to_owned(), value::to_text(&to).into_owned())]);
+        outgoing.uri = with_pair(&outgoing.uri, &pair)?;
+        Ok(())
+    }
+}
+
+/// A [`Paginate`] with its caps filled in.
+pub(super) struct Pages<'a> {
+    how: &'a Paginate,
+    max_pages: usize,
+    limit: usize,
+}
+
+impl Run {
+    pub(super) fn read_pages(
+        &mut self,
+        call: &Call,
+        pages: &Pages,
+        first: Outgoing,
+    ) -> Result<Value> {
+        let (mut outgoing, mut items, mut count) = (first, Vec::new(), 0);
+        let (mut asked, mut last_start) = (HashSet::new(), 0);
+        let has_more = loop {
+            asked.insert((outgoing.uri.clone(), outgoing.body.clone()));
+            count += 1;
+            let on_page = |error: Error| error.within(format!("page {count}"));
+            let answer = self.exchange(call, &outgoing).map_err(on_page)?;
+            let page = pages.how.list(&answer.value).map_err(on_page)?;
+            let mut repeats =
+                matches!(pages.how.turn, Turn::Number { .. }) && items[last_start..] == *page;
+            last_start = items.len();
+            items.extend_from_slice(page);
+
+            let next = self.next_page(call, pages.how, &outgoing, &answer, count, page.len());
+            let next = next.map_err(on_page)?;
+            repeats |=
+                next.iter().any(|next| asked.contains(&(next.uri.clone(), next.body.clone())));
+            // Some services mark the end by giving the same cursor with no items.
+            if repeats && !page.is_empty() {
+                let message = "the pages go round in a loop";
+                return Err(on_page(Error::new(Kind::Response, message)));
+            }
+            match next.filter(|_| !repeats) {
+                None => break false,
+                Some(_) if items.len() >= pages.limit => break true,
+                Some(_) if count >= pages.max_pages => {
+                    let (step, max) = (self.step_name(), pages.max_pages);
+                    crate::cli::tell(&format!(
+                        "warning: step \"{step}\" stopped at `max_pages` ({max}) before the list's end"
+                    ));
+                    break true;
+                }
+                Some(next) => outgoing = next,
+            }
+        };
+        let truncated = has_more || items.len() > pages.limit;
+        items.truncate(pages.limit);
+        Ok(value::object([
+            ("items", Value::array(items)),
+            ("pages", (count as f64).into()),
+            ("truncated", truncated.into()),
+        ]))
+    }
+
+    /// The request for what follows the page at position `count`, which had `length` items.
+    fn next_page(
+        &self,
+        call: &Call,
+        how: &Paginate,
+        last: &Outgoing,
+        answer: &Answer,
+        count: usize,
+        length: usize,
+    ) -> Result<Option<Outgoing>> {
+        let more = how.more.as_ref().map(|at| path::extract(&answer.value, at)).transpose()?;
+        let more = more.map(|flag| {
+            flag.as_bool().ok_or_else(|| Error::new(Kind::Response, "`more` is not true or false"))
+        });
+        let more = more.transpose()?;
+        if more == Some(false) {
+            return Ok(None);
+        }
+        let mut next = last.clone();
+        let found = match &how.turn {
+            Turn::Cursor { next: at, param } => {
+                marker(&answer.value, at)?.map(|cursor| how.set(&mut next, param, cursor.clone()))
+            }
+            Turn::Number { param, first, size } => {
+                let full = length >= size.unwrap_or(1) as usize;
+                let goes_on = full || more.is_some() || next_link(&answer.headers).is_some();
+                goes_on
+                    .then(|| how.set(&mut next, param, (f64::from(*first) + count as f64).into()))
+            }
+            Turn::Link => next_link(&answer.headers)
+                .map(|link| self.go_to(call.request, &mut next, &answer.uri, link)),
+            Turn::Url { next: at } => marker(&answer.value, at)?.map(|link| {
+                self.go_to(call.request, &mut next, &answer.uri, &value::to_text(link))
+            }),
+        };
+        if more.is_some() && found.is_none() {
+            let message = "the answer says that there is more, and not where";
+            return Err(Error::new(Kind::Response, message));
+        }
+        Ok(found.transpose()?.map(|()| next))
+    }
+
+    fn go_to(&self, request: &Request, next: &mut Outgoing, base: &Uri, link: &str) -> Result<()> {
+        let mut target = url::resolve(base, link)
+            .ok_or_else(|| Error::new(Kind::Response, "the next page's URL is malformed"))?;
+        // A service seldom repeats a key from the query in its links.
+        let masker = &self.shared.secrets.masker;
+        for pair in pairs(&next.uri).filter(|pair| masker.find(pair.as_bytes()).next().is_some()) {
+            if pairs(&target).all(|other| name_of(other) != name_of(pair)) {
+                target = with_pair(&target, pair)?;
+            }
+        }
+        self.retarget(request, next, target, "the next page at")
+    }
+}
+
+/// The cursor or the URL at `at`, unless the answer says there that the list has ended.
+fn marker<'a>(answer: &'a Value, at: &str) -> Result<Option<&'a Value>> {
+    match path::lookup(answer, at)? {
+        None | Some(Value::Null | Value::Bool(false)) => Ok(None),
+        Some(Value::String(text)) if text.is_empty() => Ok(None),
+        found @ Some(Value::String(_) | Value::Number(_)) => Ok(found),
+        Some(other) => {
+            let message = format!("`{at}` is {}, which names no page", value::describe(other));
+            Err(Error::new(Kind::Response, message))
+        }
+    }
+}
+
+/// A URL may hold commas and semicolons, so links are told apart by their angle brackets.
+fn next_link(headers: &HeaderMap) -> Option<&str> {
+    let values = headers.get_all(header::LINK).into_iter();
+    let values = values.filter_map(|value| std::str::from_utf8(value.as_bytes()).ok());
+    let mut links = values.flat_map(|value| value.split('<')).filter_map(|at| at.split_once('>'));
+    let says_next = |(name, value): (&str, &str)| {
+        let mut relations = value.split(['"', ' ', ',']);
+        name.trim().eq_ignore_ascii_case("rel")
+            && relations.any(|at| at.eq_ignore_ascii_case("next"))
+    };
+    let is_next = |about: &str| about.split(';').filter_map(|at| at.split_once('=')).any(says_next);
+    links.find(|(_, about)| is_next(about)).map(|(target, _)| target)
+}
+
+fn pairs(uri: &Uri) -> impl Iterator<Item = &str> {
+    uri.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty())
+}
+
+fn name_of(pair: &str) -> String {
+    let name = pair.split('=').next().unwrap_or_default();
+    percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned()
+}
+
+/// `uri` with the encoded `pair` in place of any of its name.
+fn with_pair(uri: &Uri, pair: &str) -> Result<Uri> {
+    let others = pairs(uri).filter(|other| name_of(other) != name_of(pair));
+    let query = others.chain([pair]).collect::<Vec<_>>().join("&");
+    let whole = uri.to_string();
+    url::parse(&format!("{}?{query}", whole.split('?').next().unwrap_or_default()))
+        .ok_or_else(|| Error::new(Kind::Response, "the next page's URL is too long"))
+}
+
+fn put(at: &mut Value, keys: &[String], value: Value) -> Option<()> {
+    let Some((key, rest)) = keys.split_first() else {
+        *at = value;
+        return Some(());
+    };
+    put(at.as_object_mut()?.entry(key.clone()).or_insert(value::object::<&str>([])), rest, value)
+}

@@ -1,17 +1,18 @@
 //! Fills a [`Request`] in, to give the bytes that go out.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 
-use super::{Body, Method, Outgoing, Request, url};
+use super::{Body, Method, Outgoing, Request, Setting, url};
 use crate::error::{Error, Kind, Result, excerpt};
-use crate::json;
 use crate::scope::Scope;
 use crate::secrets::{Destination, Secrets};
 use crate::template::Filler;
 use crate::text::Text;
 use crate::value::{self, Value};
+use crate::{json, schema};
 
 /// `optional` is set for an op, whose absent inputs leave their entries out.
 pub(super) fn prepare(
@@ -27,8 +28,12 @@ pub(super) fn prepare(
     let mut address = fill_address(request, filler)?;
     let host = url::host(&parse(&address, secrets)?);
     let destination = Destination { host: Some(&host), ..unknown };
-    let filler = Filler { destination: Some(&destination), ..filler };
-    if destination.mask_foreign(&address.as_str().into()).is_some() {
+    // An op may encode its input, after which a foreign secret in it could no longer be found.
+    let masked = optional.then(|| destination.mask_foreign(&scope.root)).flatten();
+    let masked = masked.map(|root| Scope::new(root, scope.started_ms));
+    let scope = masked.as_ref().unwrap_or(scope);
+    let filler = Filler { scope, destination: Some(&destination), optional };
+    if masked.is_some() || destination.mask_foreign(&address.as_str().into()).is_some() {
         address = fill_address(request, filler)?;
     }
 
@@ -57,23 +62,44 @@ pub(super) fn prepare(
         timeout: Duration::from_millis(request.timeout_ms),
         repeatable: request.idempotent || !matches!(request.method, Method::Post | Method::Patch),
     };
-    check_host(request, &outgoing.uri)?;
+    check_host(&request.hosts, &outgoing.uri)?;
     secrets.note_home(&named, &host);
     Ok(outgoing)
 }
 
-pub(super) fn check_host(request: &Request, uri: &Uri) -> Result<()> {
-    let host = url::host(uri);
-    let allows = |pattern: &String| match pattern.strip_prefix("http://") {
-        Some(pattern) => url::host_matches(pattern, &host),
-        None => uri.scheme_str() == Some("https") && url::host_matches(pattern, &host),
-    };
-    if request.hosts.is_empty() || request.hosts.iter().any(allows) {
+pub(super) fn check_host(hosts: &[String], uri: &Uri) -> Result<()> {
+    if hosts.is_empty() || hosts.iter().any(|pattern| url::allows(pattern, uri)) {
         return Ok(());
     }
     let message =
-        format!("the request may go only to {}, over HTTPS unless noted", request.hosts.join(", "));
+        format!("the request may go only to {}, over HTTPS unless noted", hosts.join(", "));
     Err(Error::new(Kind::Permission, message))
+}
+
+/// The `config` that an op's spans read.
+pub(super) fn fill_config(request: &Request, scope: &Scope) -> Result<Value> {
+    let fill = |Setting { name, value, pattern }: &Setting| {
+        let filled = value.fill(scope)?;
+        if !schema::matches(&format!("^(?:{pattern})$"), &filled)? {
+            let message = format!("the config `{name}` must match {pattern}");
+            return Err(Error::new(Kind::Setup, message));
+        }
+        Ok((name.clone(), filled.into()))
+    };
+    Ok(value::object(request.config.iter().map(fill).collect::<Result<Vec<_>>>()?))
+}
+
+/// `request`, with the config in `scope` put into its lists of hosts.
+pub(super) fn with_hosts<'a>(request: &'a Request, scope: &Scope) -> Result<Cow<'a, Request>> {
+    if request.config.is_empty() {
+        return Ok(Cow::Borrowed(request));
+    }
+    let mut request = request.clone();
+    let token_hosts = request.oauth.iter_mut().flat_map(|oauth| &mut oauth.hosts);
+    for host in request.hosts.iter_mut().chain(token_hosts) {
+        *host = Text::new(host).fill(scope)?;
+    }
+    Ok(Cow::Owned(request))
 }
 
 fn fill_address(request: &Request, filler: Filler<'_>) -> Result<String> {
@@ -87,14 +113,17 @@ fn fill_address(request: &Request, filler: Filler<'_>) -> Result<String> {
     url::fill(start, &request.url, filler)
 }
 
-fn parse(address: &str, secrets: &Secrets) -> Result<Uri> {
+pub(super) fn parse(address: &str, secrets: &Secrets) -> Result<Uri> {
     url::parse(address).ok_or_else(|| {
         let shown = excerpt(&secrets.masker.text(address), 200);
         Error::new(Kind::Input, format!("`{shown}` is not an http or https URL"))
     })
 }
 
-fn fill_pairs(pairs: &[(String, Text)], filler: Filler<'_>) -> Result<Vec<(String, String)>> {
+pub(super) fn fill_pairs(
+    pairs: &[(String, Text)],
+    filler: Filler<'_>,
+) -> Result<Vec<(String, String)>> {
     let mut filled = Vec::with_capacity(pairs.len());
     for (name, text) in pairs {
         filled.extend(filler.entry(text)?.map(|value| (name.clone(), value)));

@@ -1,6 +1,6 @@
 //! The description of a request. An `http_request` tool and a component's op are both one.
 
-use super::{Retry, Rule};
+use super::{OAuth, Paginate, Retry, Rule};
 use crate::expr::Expr;
 use crate::template::Template;
 use crate::text::Text;
@@ -42,10 +42,29 @@ pub struct Request {
     pub idempotent: bool,
     /// A person must see and approve it before it goes out.
     pub needs_approval: bool,
+    /// How its bearer token is obtained.
+    pub oauth: Option<OAuth>,
+    /// How the pages after the first are read.
+    pub paginate: Option<Paginate>,
+    /// What an op's spans and `hosts` read as `config`.
+    pub config: Vec<Setting>,
+    /// The schema of what an op gives.
+    pub output: Option<Template>,
     /// The schema of an op's `input`.
     pub input: Option<Template>,
     /// What an op gives, computed from `input` and `response`.
     pub result: Option<Expr>,
+}
+
+/// One entry of a component's config.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    /// Its name.
+    pub name: String,
+    /// Its value, whose spans read the workflow's scope.
+    pub value: Text,
+    /// A regular expression that the whole value must match.
+    pub pattern: String,
 }
 
 /// An HTTP method.
@@ -113,6 +132,10 @@ impl Request {
             timeout_ms: DEFAULT_TIMEOUT_MS,
             idempotent: false,
             needs_approval: false,
+            oauth: None,
+            paginate: None,
+            config: Vec::new(),
+            output: None,
             input: None,
             result: None,
         }
@@ -199,7 +222,28 @@ impl Request {
 
     /// Whether sending it may leave a token in the state folder that later runs depend on.
     pub fn keeps_token(&self) -> bool {
-        false
+        self.oauth.as_ref().is_some_and(|oauth| oauth.rotates && oauth.refresh_token.is_some())
+    }
+
+    /// Sends it with a bearer token that is obtained so.
+    pub fn oauth(&mut self, oauth: OAuth) {
+        self.oauth = Some(oauth);
+    }
+
+    /// Reads every page, and gives `{items, pages, truncated}`.
+    pub fn paginate(&mut self, pages: Paginate) {
+        self.paginate = Some(pages);
+    }
+
+    /// Adds what an op reads as `config.<name>`, all of which must match `pattern`.
+    pub fn config(&mut self, name: &str, value: impl Into<Text>, pattern: &str) {
+        let (name, pattern) = (name.to_owned(), pattern.to_owned());
+        self.config.push(Setting { name, value: value.into(), pattern });
+    }
+
+    /// Holds what an op gives against this schema.
+    pub fn output(&mut self, schema: Template) {
+        self.output = Some(schema);
     }
 
     /// Holds an op's `input` against this schema.
@@ -227,6 +271,10 @@ impl Request {
             Some(Body::Raw(text)) => texts.push(text),
             None => {}
         }
+        texts.extend(self.oauth.iter().flat_map(OAuth::texts));
+        let caps =
+            self.paginate.iter().flat_map(|pages| pages.max_pages.iter().chain(&pages.limit));
+        texts.extend(caps.flat_map(Template::texts));
         texts
     }
 }

@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::Uri;
 
 use crate::error::{Error, Kind, Result};
+use crate::expr::tree;
 use crate::template::Filler;
 use crate::text::{Part, Text};
 
@@ -74,6 +75,16 @@ pub fn host_matches(pattern: &str, host: &str) -> bool {
     pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
 }
 
+/// Whether `uri` is on a host that `pattern` stands for, over HTTPS unless that starts with `http://`.
+pub fn allows(pattern: &str, uri: &Uri) -> bool {
+    let pattern = pattern.to_ascii_lowercase();
+    let (plain, name) = match pattern.strip_prefix("http://") {
+        Some(name) => (true, name.trim_end_matches(":80")),
+        None => (false, pattern.trim_start_matches("https://").trim_end_matches(":443")),
+    };
+    (plain || uri.scheme_str() == Some("https")) && host_matches(name, &host(uri))
+}
+
 /// Where a `Location` header leads from `base`.
 pub(super) fn resolve(base: &Uri, location: &str) -> Option<Uri> {
     let absolute = match location.as_bytes() {
@@ -105,7 +116,10 @@ pub(super) fn fill(start: String, url: &Text, filler: Filler<'_>) -> Result<Stri
         match part {
             Part::Span(expr) => {
                 let call = expr.outermost_call();
-                let encoded = matches!(call, Some("encodeUrl" | "encodeUrlComponent" | "verbatim"));
+                let names = expr.tree().filter(|_| filler.optional).and_then(tree::plain_path);
+                // A component's config is the operator's, and has been held against its pattern.
+                let encoded = matches!(call, Some("encodeUrl" | "encodeUrlComponent" | "verbatim"))
+                    || names.is_some_and(|names| names.first() == Some(&"config"));
                 filled += &if encoded || from == 0 { piece } else { encode(&piece).into() };
                 data.push(from..filled.len());
             }

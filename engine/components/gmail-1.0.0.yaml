@@ -1,0 +1,137 @@
+kind: rest
+id: lockstep/gmail
+version: 1.0.0
+permissions: { egress: [gmail.googleapis.com, oauth2.googleapis.com] }
+auth:
+  slots:
+    client_id: { env: GMAIL_CLIENT_ID, hosts: [oauth2.googleapis.com] }
+    client_secret: { env: GMAIL_CLIENT_SECRET, hosts: [oauth2.googleapis.com] }
+    refresh_token: { env: GMAIL_REFRESH_TOKEN, hosts: [oauth2.googleapis.com], probe: { op: get_profile } }
+  oauth2:
+    token_url: https://oauth2.googleapis.com/token
+    client_id: client_id
+    client_secret: client_secret
+    refresh_token: refresh_token
+    client_auth: body
+    rotates: false
+    hosts: [gmail.googleapis.com]
+ops:
+  get_profile:
+    title: Whose mailbox this is.
+    effect: read
+    request: { method: GET, url: "https://gmail.googleapis.com/gmail/v1/users/me/profile" }
+    failure_when: [{ path: emailAddress, exists: false }]
+    result: '{"email_address": response.emailAddress}'
+    retry: &retry { max: 2, base_ms: 1000 }
+
+  list_messages:
+    title: The ids of the messages that a search finds, newest first.
+    effect: read
+    input:
+      type: object
+      properties:
+        query: { type: string }
+        limit: { type: integer, default: 20, minimum: 1, maximum: 10000 }
+    request:
+      method: GET
+      url: https://gmail.googleapis.com/gmail/v1/users/me/messages
+      query: { q: "{{ input.query }}", maxResults: "{{ $min([input.limit, 500]) }}" }
+    paginate:
+      by: cursor
+      items: messages
+      optional_items: true
+      next: nextPageToken
+      param: pageToken
+      limit: "{{ input.limit }}"
+    failure_when: [{ path: error, exists: true }]
+    result: |-
+      {
+        "messages": [response.items.{"id": id, "thread_id": threadId}],
+        "truncated": response.truncated
+      }
+    retry: *retry
+
+  get_message:
+    title: One message's headers and text. It stays unread.
+    effect: read
+    input: &by_id
+      type: object
+      required: [id]
+      properties: { id: { type: string, minLength: 1 } }
+    request:
+      method: GET
+      url: https://gmail.googleapis.com/gmail/v1/users/me/messages/{{ input.id }}
+      query: { format: full }
+    failure_when: [{ path: payload, exists: false }]
+    result: |-
+      (
+        $header := function($name) {
+          (response.payload.headers[$lowercase(name) = $name].value)[0] ?: ""
+        };
+        $leaves := function($part) {
+          $part.parts and $not($part.filename ?: false) ? $part.parts.$leaves($) : $part
+        };
+        $parts := [$leaves(response.payload)];
+        $inline := function($type) {
+          $join($parts[mimeType = $type and $not(filename ?: false)].$base64urlDecode(body.data), "\n")
+        };
+        $text := $replace($inline("text/plain") ?: $htmlText($inline("text/html")) ?: "", "\r\n", "\n");
+        {
+          "id": response.id, "thread_id": response.threadId,
+          "message_id": $header("message-id"), "references": $header("references"),
+          "subject": $header("subject"), "from": $header("from"),
+          "reply_to": $header("reply-to") ?: $header("from"),
+          "to": $header("to"), "date": $header("date"),
+          "text": $substring($text, 0, 50000),
+          "truncated": $length($text) > 50000,
+          "attachments": [$parts[filename or body.attachmentId].(filename ?: "(unnamed)")]
+        }
+      )
+    retry: *retry
+
+  create_draft:
+    title: Saves a draft in plain text. Nothing is sent.
+    effect: write
+    input:
+      type: object
+      required: [to, subject, body]
+      properties:
+        to: { type: string, minLength: 1, pattern: &pattern '^[^\r\n]*$' }
+        subject: &one_line { type: string, pattern: *pattern }
+        body: { type: string }
+        thread_id: { type: string }
+        in_reply_to: *one_line
+        references: *one_line
+    request:
+      method: POST
+      url: https://gmail.googleapis.com/gmail/v1/users/me/drafts
+      body:
+        json:
+          message:
+            # A reply's references end with the message that it answers.
+            raw: |-
+              {{ $base64url($mail({
+                "To": input.to,
+                "Subject": input.subject,
+                "In-Reply-To": input.in_reply_to,
+                "References": $join($distinct(
+                  $split($trim(input.references & " " & input.in_reply_to), " ")
+                ), " ")
+              }, input.body)) }}
+            threadId: "{{ input.thread_id ? input.thread_id }}"
+    failure_when: &without_id [{ path: id, exists: false }]
+    result: '{"id": response.id, "thread_id": response.message.threadId}'
+    retry: *retry
+
+  mark_read:
+    title: Marks one message as read.
+    effect: write
+    idempotent: true
+    input: *by_id
+    request:
+      method: POST
+      url: https://gmail.googleapis.com/gmail/v1/users/me/messages/{{ input.id }}/modify
+      body: { json: { removeLabelIds: [UNREAD] } }
+    failure_when: *without_id
+    result: '{"id": response.id}'
+    retry: *retry

@@ -1,0 +1,34 @@
+//! The bad days of an OAuth 2 token endpoint.
+
+use document::Json;
+
+use crate::fakes::{TOKEN_STEM, is_token_request};
+use crate::network::Exchange;
+use crate::scenario::Answer;
+
+/// Each with what it is, and whether it lasts.
+pub(super) fn faults(exchange: &Exchange) -> Vec<(String, Answer, bool)> {
+    if !is_token_request(&exchange.request) {
+        return Vec::new();
+    }
+    let pass = || Answer { pass: true, ..Answer::default() };
+    let refusal = |status, error: &str| Answer {
+        status: Some(status),
+        json: Some(Json::object([("error", error.into())])),
+        ..Answer::default()
+    };
+    let with =
+        |name: &str, value: Json| Answer { set: [(name.to_owned(), value)].into(), ..pass() };
+    let without = |name: &str| Answer { remove: vec![name.to_owned()], ..pass() };
+    let all = [
+        ("invalid_grant", refusal(400, "invalid_grant"), true),
+        ("invalid_client", refusal(401, "invalid_client"), true),
+        ("temporarily_unavailable", refusal(400, "temporarily_unavailable"), false),
+        ("no access token", without("access_token"), false),
+        ("a token without an expiry", without("expires_in"), true),
+        ("a token that lasts a second, said as text", with("expires_in", "1".into()), true),
+        ("a token of another type", with("token_type", "mac".into()), true),
+        ("a new refresh token", with("refresh_token", format!("{TOKEN_STEM}-next").into()), false),
+    ];
+    all.into_iter().map(|(about, answer, lasts)| (about.to_owned(), answer, lasts)).collect()
+}
