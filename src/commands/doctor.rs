@@ -85,12 +85,11 @@ fn toolchain(program: &str) -> Check {
 }
 
 fn ask(whole: &Workflow, probe: &Probe, env: &Env) -> Check {
+    // It keeps the id, so that a refresh token that the service replaces is where the next run looks.
     let workflow = Workflow {
-        // A refresh token that the service replaces must be kept where the next run looks.
-        id: whole.id.clone(),
         vars: whole.vars.iter().filter(|var| var.resolve(&[], env).is_ok()).cloned().collect(),
         secrets: probe.request.secrets().into_iter().map(Into::into).collect(),
-        ..Workflow::default()
+        ..whole.clone()
     };
     let start = Start { env: env.clone(), ..Start::default() };
     let ran = workflow

@@ -46,7 +46,7 @@ impl Args {
             changed = true;
         }
         if changed {
-            replace_file(&folder.join(lock::FILE), &lock.to_yaml(), None)?;
+            replace_file(&folder.join(lock::FILE), lock.to_yaml(), None)?;
         }
         terminal::print(&report)
     }

@@ -3,10 +3,29 @@
 use runtime::http::{Test, Turn};
 use runtime::prelude::{Body as Content, Mode, OAuth, Paginate, Request, Retry, Rule};
 
-use crate::rust::{Body, Code};
+use crate::rust::{Body, Code, Namer, doc};
+
+/// The OAuth clients of one file's requests. Each is a function, which its requests share.
+#[derive(Default)]
+pub(super) struct Clients(Vec<(OAuth, String)>);
+
+impl Clients {
+    fn name(&mut self, oauth: &OAuth, namer: &mut Namer) -> String {
+        if let Some((_, name)) = self.0.iter().find(|(known, _)| known == oauth) {
+            return name.clone();
+        }
+        let name = namer.name("oauth", "client");
+        self.0.push((oauth.clone(), name.clone()));
+        name
+    }
+
+    pub(super) fn into_functions(self) -> impl Iterator<Item = String> {
+        self.0.into_iter().map(|(oauth, name)| emit_oauth(&oauth, &name))
+    }
+}
 
 /// Binds `request`.
-pub(super) fn emit(body: &mut Body, request: &Request) {
+pub(super) fn emit(body: &mut Body, request: &Request, clients: &mut Clients, namer: &mut Namer) {
     let constructor = format!("Request::new(Method::{:?}, {{}})", request.method);
     body.builder("request", &constructor, [("url", (&request.url).into())], |body| {
         emit_outbound(body, request);
@@ -15,7 +34,9 @@ pub(super) fn emit(body: &mut Body, request: &Request) {
         }
         request.rules.iter().for_each(|rule| emit_rule(body, rule));
         emit_delivery(body, request, &Request::new(request.method, ""));
-        request.oauth.iter().for_each(|oauth| emit_oauth(body, oauth));
+        if let Some(oauth) = &request.oauth {
+            body.line(&format!("request.oauth({}());", clients.name(oauth, namer)));
+        }
         request.paginate.iter().for_each(|pages| emit_paginate(body, pages));
         if let Some(result) = &request.result {
             body.statement("request.result({});", [("result", result.into())]);
@@ -89,8 +110,8 @@ fn emit_outbound(body: &mut Body, request: &Request) {
     }
 }
 
-fn emit_oauth(body: &mut Body, oauth: &OAuth) {
-    body.gap();
+fn emit_oauth(oauth: &OAuth, name: &str) -> String {
+    let mut body = Body::new();
     let arguments = [("url", (&oauth.token_url).into()), ("id", (&oauth.client_id).into())];
     body.builder("oauth", "OAuth::new({}, {})", arguments, |body| {
         for host in &oauth.hosts {
@@ -115,8 +136,8 @@ fn emit_oauth(body: &mut Body, oauth: &OAuth) {
             body.line("oauth.never_rotates();");
         }
     });
-    body.line("request.oauth(oauth);");
-    body.gap();
+    body.line("oauth");
+    body.into_function(&doc("How the access token is obtained."), &format!("fn {name}() -> OAuth"))
 }
 
 fn emit_paginate(body: &mut Body, pages: &Paginate) {

@@ -6,7 +6,8 @@ use engine::Plan;
 use engine::plan::{Call, Op, Tool};
 use runtime::prelude::Request;
 
-use super::{PRELUDE, file, request};
+use super::request::{self, Clients};
+use super::{PRELUDE, file};
 use crate::rust::{Body, Namer, doc};
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ struct Module {
     component: String,
     namer: Namer,
     functions: Vec<String>,
+    clients: Clients,
 }
 
 /// The function name of each of the plan's tools, and the files.
@@ -29,7 +31,7 @@ pub(super) fn emit(plan: &Plan) -> (Vec<String>, Vec<(String, String)>) {
         let module = modules.entry(name.clone()).or_default();
         module.component.clone_from(&op.component);
         let function = module.namer.name(&op.name, "op");
-        module.functions.push(emit_op(op, &function));
+        module.functions.push(emit_op(op, &function, &mut module.clients, &mut module.namer));
         op_paths.push((format!("{name}::{function}"), &op.request));
     }
 
@@ -41,35 +43,47 @@ pub(super) fn emit(plan: &Plan) -> (Vec<String>, Vec<(String, String)>) {
     let separator = if starts.len() == modules.len() { "" } else { "\n" };
     let declarations: Vec<String> = modules.keys().map(|name| format!("mod {name};\n")).collect();
     let declarations = (!modules.is_empty()).then(|| declarations.join(separator)).into_iter();
-    let functions =
-        plan.tools.iter().zip(&names).map(|(tool, name)| emit_tool(tool, name, &op_paths));
-    let items = declarations.chain([PRELUDE.to_owned()]).chain(functions);
+    let mut clients = Clients::default();
+    let function =
+        |(tool, name): (_, &String)| emit_tool(tool, name, &op_paths, &mut clients, &mut namer);
+    let functions: Vec<String> = plan.tools.iter().zip(&names).map(function).collect();
+    let items =
+        declarations.chain([PRELUDE.to_owned()]).chain(functions).chain(clients.into_functions());
     let index = ("src/tools/mod.rs".to_owned(), file("The calls that steps make.", items));
 
-    let files = modules.into_iter().map(|(name, Module { component, functions, .. })| {
+    let files = modules.into_iter().map(|(name, Module { component, functions, clients, .. })| {
         let heading = format!("The requests of {component}. Their expressions read `input`.");
         (
             format!("src/tools/{name}.rs"),
-            file(&heading, [PRELUDE.to_owned()].into_iter().chain(functions)),
+            file(
+                &heading,
+                [PRELUDE.to_owned()].into_iter().chain(functions).chain(clients.into_functions()),
+            ),
         )
     });
     let files = files.chain((!names.is_empty()).then_some(index)).collect();
     (names, files)
 }
 
-fn emit_op(op: &Op, name: &str) -> String {
+fn emit_op(op: &Op, name: &str, clients: &mut Clients, namer: &mut Namer) -> String {
     let mut body = Body::new();
-    request::emit(&mut body, &op.request);
+    request::emit(&mut body, &op.request, clients, namer);
     body.line("request");
     let signature = format!("pub fn {name}() -> Request");
     body.into_function(&doc(op.title.as_deref().unwrap_or_default()), &signature)
 }
 
-fn emit_tool(tool: &Tool, name: &str, ops: &[(String, &Request)]) -> String {
+fn emit_tool(
+    tool: &Tool,
+    name: &str,
+    ops: &[(String, &Request)],
+    clients: &mut Clients,
+    namer: &mut Namer,
+) -> String {
     let mut body = Body::new();
     let send = match &tool.call {
         Call::Http(given) => {
-            request::emit(&mut body, given);
+            request::emit(&mut body, given, clients, namer);
             "run.send(&request)"
         }
         Call::Op { op, request, input } => {

@@ -131,11 +131,12 @@ fn without_entities(text: &str) -> String {
 
 /// Only the names are encoded: an encoded address is no address.
 fn addresses(list: &str) -> String {
-    let (mut quoted, mut escaped) = (false, false);
+    let (mut quoted, mut escaped, mut has_address) = (false, false, false);
     let mailboxes = list.split(move |c| {
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
-        c == ',' && !quoted
+        has_address |= c == '@' && !quoted;
+        c == ',' && !quoted && std::mem::take(&mut has_address)
     });
     let encoded = mailboxes.map(|mailbox| match mailbox.trim().rsplit_once('<') {
         Some((name, address)) if !name.is_ascii() => {

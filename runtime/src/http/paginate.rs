@@ -263,9 +263,10 @@ impl Run {
         let mut target = url::resolve(base, link)
             .ok_or_else(|| Error::new(Kind::Response, "the next page's URL is malformed"))?;
         // A service seldom repeats a key from the query in its links.
-        let masker = &self.shared.secrets.masker;
+        let (masker, stays) =
+            (&self.shared.secrets.masker, url::origin(&target) == url::origin(&next.uri));
         for pair in pairs(&next.uri).filter(|pair| masker.find(pair.as_bytes()).next().is_some()) {
-            if pairs(&target).all(|other| name_of(other) != name_of(pair)) {
+            if stays && pairs(&target).all(|other| name_of(other) != name_of(pair)) {
                 target = with_pair(&target, pair)?;
             }
         }
