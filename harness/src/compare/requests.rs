@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::order::{self, Fit, Lane};
 use super::{Comparison, delta};
+use crate::fakes::is_token_request;
 use crate::network::Exchange;
 use crate::report::{Finding, Kind};
 use crate::scenario::Order;
@@ -144,6 +145,10 @@ fn stages(run: &Run, counted: &[Counted<'_>], order: Order) -> Vec<Vec<Lane>> {
             pool.is_some_and(|(pool, item)| pool.stopped_by.is_some_and(|first| item > first));
         let (stage, lane) = match (pool, order) {
             (_, Order::Any) => (Stage::Free, position),
+            // Whichever item first needs a token asks for it, so that request is no item's own.
+            (Some((pool, _)), _) if is_token_request(&request.exchange.request) => {
+                (Stage::Pool(pool.start, &pool.name), usize::MAX - position)
+            }
             (Some((pool, item)), _) => (Stage::Pool(pool.start, &pool.name), item),
             (None, Order::Writes) if request.exchange.request.is_read() => (Stage::Free, position),
             (None, _) => (Stage::InTurn, 0),

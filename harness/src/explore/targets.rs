@@ -6,6 +6,7 @@ use std::sync::Arc;
 use document::Json;
 
 use super::Parent;
+use crate::fakes::is_token_request;
 use crate::message::Content;
 use crate::network::Exchange;
 use crate::network::router::resolved;
@@ -99,8 +100,9 @@ pub(super) fn find<'a>(parent: &Parent<'a>) -> Vec<Target<'a>> {
             let ready = resolved(&pattern, &parent.secrets);
             let matching: Vec<usize> =
                 (0..all.len()).filter(|at| ready.matches(&all[*at].1.request)).collect();
-            let shared =
-                matching.iter().any(|at| lane(*at).is_some() && lane(*at) != lane(position));
+            // Which item asks for the token that all of them use is chance.
+            let shared = (lane(position).is_some() && is_token_request(&exchange.request))
+                || matching.iter().any(|at| lane(*at).is_some() && lane(*at) != lane(position));
             let earlier = (!shared).then(|| matching.partition_point(|at| *at < position));
             let item = run
                 .purpose(exchange)
