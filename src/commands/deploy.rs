@@ -50,6 +50,9 @@ pub(crate) struct Args {
     /// The image that the CronJob runs [default: the program's name]
     #[arg(long)]
     image: Option<String>,
+    /// The Docker volume or the PersistentVolumeClaim that keeps the state between runs
+    #[arg(long, value_name = "NAME", value_parser = parse_storage)]
+    storage: Option<String>,
     /// Write the files here, and install nothing [default for all but cron: deploy/<target>]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -152,6 +155,11 @@ impl Args {
         };
 
         check_schedule(spec, program)?;
+        if spec.plan.pauses() && to != Target::Docker {
+            terminal::tell(
+                "A run that asks for approval is stored. Decide it with the program's `approve` or `reject`; for Slack's buttons, keep its `serve --no-timer` running on the same state.",
+            );
+        }
 
         let Some((folder, update)) = written else {
             let mut arguments = install::tick_arguments(
@@ -174,7 +182,7 @@ impl Args {
         terminal::print(&format!(
             "Wrote {}. To put it to work:\n{}",
             quoted(&folder),
-            next_steps(to, &folder, &name, self.image.as_deref().unwrap_or(&name))
+            self.next_steps(to, &folder, &name, spec.plan.listens())
         ))
     }
 
@@ -185,12 +193,22 @@ impl Args {
         let misuse = misuse
             .or((to != Target::Kubernetes && (self.shards.is_some() || self.image.is_some()))
                 .then(|| "--shards and --image go with --to kubernetes".to_owned()));
+        let has_volumes = matches!(to, Target::Docker | Target::Kubernetes);
+        let misuse = misuse.or((self.storage.is_some() && !has_volumes)
+            .then(|| "--storage goes with --to docker or kubernetes".to_owned()));
         misuse.map_or(Ok(()), |misuse| Err(Failure::new(Exit::Usage, misuse)))?;
-        let schedule = plan.schedule.as_ref().ok_or_else(|| {
-            Failure::new(Exit::Failed, "the spec has no schedule").help(
-                "add `trigger: { type: schedule, cron: \"0 9 * * *\" }` to the agent".to_owned(),
-            )
-        })?;
+        if plan.schedule.is_none() && (to != Target::Docker || plan.trigger.is_none()) {
+            let help = match plan.trigger {
+                Some(_) => {
+                    "a webhook or a poll needs a daemon: use --to docker, or the export's `serve`"
+                }
+                None => "add `trigger: { type: schedule, cron: \"0 9 * * *\" }` to the agent",
+            };
+            return Err(
+                Failure::new(Exit::Failed, "the spec has no schedule").help(help.to_owned())
+            );
+        }
+
         let usual = spec
             .beside(".env")
             .into_iter()
@@ -200,7 +218,9 @@ impl Args {
         if matches!(to, Target::Cron | Target::Systemd) || self.env_file.is_some() {
             install::check_settings(&plan.workflow, &self.vars, env_file.as_deref())?;
         }
-        if to != Target::Docker && !schedule.is_in_whole_minutes() {
+        if to != Target::Docker
+            && !plan.schedule.iter().all(|schedule| schedule.is_in_whole_minutes())
+        {
             return Err(Failure::new(Exit::Failed, "this target wakes only at whole minutes")
                 .help("use --to docker, or the export's `serve`".to_owned()));
         }
@@ -210,8 +230,10 @@ impl Args {
             .map(|value| value.get_name().to_owned())
             .unwrap_or_default();
         let folder = self.out.clone().unwrap_or_else(|| Path::new("deploy").join(label));
-        let (program, deployment) =
-            (absolute(&folder.join(&name)), Deployment { plan, schedule, name: &name, flags });
+        let (program, deployment) = (
+            absolute(&folder.join(&name)),
+            Deployment { plan, storage: self.storage.as_deref(), name: &name, flags },
+        );
         let files = match to {
             Target::Cron => vec![(
                 "crontab".to_owned(),
@@ -229,6 +251,48 @@ impl Args {
         };
         let out = (to != Target::Cron || self.out.is_some()).then_some((folder, files));
         Ok(Prepared { name, env_file, out })
+    }
+
+    fn next_steps(&self, to: Target, folder: &Path, name: &str, listens: bool) -> String {
+        let image = self.image.as_deref().unwrap_or(name);
+        let volume = self.storage.iter().map(|volume| format!("--volume {volume}:/home/nonroot "));
+        let options: String =
+            volume.chain(listens.then(|| "--publish 127.0.0.1:8080:8080 ".to_owned())).collect();
+        let (file, image) = (|name: &str| quoted(absolute(&folder.join(name))), quoted(image));
+        let build = format!("docker build -t {image} {}", quoted(folder));
+        let steps = match to {
+            Target::Cron => vec![
+                format!("add the lines of {} to a crontab, or on any machine run", file("crontab")),
+                format!("{} install --env-file FILE", file(name)),
+            ],
+            Target::Systemd => vec![
+                format!(
+                    "sudo systemctl link {} {}",
+                    file(&format!("{name}.service")),
+                    file(&format!("{name}.timer"))
+                ),
+                format!("sudo systemctl enable --now {name}.timer"),
+            ],
+            Target::Docker => vec![
+                build,
+                format!(
+                    "docker run --detach --restart unless-stopped {options}--env-file FILE {image}"
+                ),
+            ],
+            Target::Kubernetes => vec![
+                format!("{build} && docker push {image}"),
+                format!("kubectl create secret generic {name} --from-env-file FILE"),
+                format!("kubectl apply -f {}", file("cronjob.yaml")),
+            ],
+            Target::GithubActions => vec![
+                format!(
+                    "commit the export, and {} as .github/workflows/{name}.yml",
+                    file(&format!("{name}.yml"))
+                ),
+                "gh secret set --env-file FILE".to_owned(),
+            ],
+        };
+        steps.iter().map(|step| format!("  {step}\n")).collect()
     }
 
     fn flags(&self) -> Flags {
@@ -258,6 +322,12 @@ fn check_schedule(spec: &Spec, program: &Path) -> Outcome<()> {
     .help("run `lockstep export` again".to_owned()))
 }
 
+fn parse_storage(name: &str) -> Result<String, &'static str> {
+    let is_usable = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    is_usable.then(|| name.to_owned()).ok_or("write a name of letters, digits, `-`, `.` and `_`")
+}
+
 fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }
@@ -275,42 +345,6 @@ fn path_in_repository(export: Option<&Path>) -> String {
         )
     });
     path.map_or(".".to_owned(), |path| path.display().to_string())
-}
-
-fn next_steps(to: Target, folder: &Path, name: &str, image: &str) -> String {
-    let (file, image) = (|name: &str| quoted(absolute(&folder.join(name))), quoted(image));
-    let build = format!("docker build -t {image} {}", quoted(folder));
-    let steps = match to {
-        Target::Cron => vec![
-            format!("add the lines of {} to a crontab, or on any machine run", file("crontab")),
-            format!("{} install --env-file FILE", file(name)),
-        ],
-        Target::Systemd => vec![
-            format!(
-                "sudo systemctl link {} {}",
-                file(&format!("{name}.service")),
-                file(&format!("{name}.timer"))
-            ),
-            format!("sudo systemctl enable --now {name}.timer"),
-        ],
-        Target::Docker => vec![
-            build,
-            format!("docker run --detach --restart unless-stopped --env-file FILE {image}"),
-        ],
-        Target::Kubernetes => vec![
-            format!("{build} && docker push {image}"),
-            format!("kubectl create secret generic {name} --from-env-file FILE"),
-            format!("kubectl apply -f {}", file("cronjob.yaml")),
-        ],
-        Target::GithubActions => vec![
-            format!(
-                "commit the export, and {} as .github/workflows/{name}.yml",
-                file(&format!("{name}.yml"))
-            ),
-            "gh secret set --env-file FILE".to_owned(),
-        ],
-    };
-    steps.iter().map(|step| format!("  {step}\n")).collect()
 }
 
 /// Each job's own program knows its schedule, so that is asked.

@@ -72,7 +72,13 @@ fn variables(workflow: &Workflow, env: &Env) -> Vec<Check> {
         let why = var.resolve(&[], env).err()?;
         Some(check(if matches!(var.fallback, Fallback::Required) { "warn" } else { "fail" }, why))
     });
-    secrets.chain(vars).collect()
+    let unset = workflow
+        .server_secrets
+        .iter()
+        .filter(|name| env.get(name).is_none() && !workflow.secrets.contains(name));
+    let for_serving =
+        unset.map(|name| check("warn", format!("{name} is not set, and `serve` needs it")));
+    secrets.chain(for_serving).chain(vars).collect()
 }
 
 /// A spec runs without these, so one that is missing is only a warning.

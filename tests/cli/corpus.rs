@@ -20,20 +20,30 @@ fn both_sides_give_the_stated_result_in_every_case() {
 }
 
 #[test]
-fn every_template_verifies_with_everything_covered() {
+fn every_template_replays_and_verifies_with_everything_covered() {
     let sandbox = Sandbox::new();
-    for template in std::fs::read_dir(format!("{REPOSITORY}/templates")).unwrap() {
-        let name = template.unwrap().file_name().into_string().unwrap();
-        let report =
-            sandbox.lockstep(&["verify", &name, "--require-coverage", "--json"]).exits(0).json();
-        assert!(report["scenarios"].as_u64().unwrap() >= 300, "{report}");
-        assert_eq!(
-            report["checks"][0]["coverage"]["boundaries_not_reached"],
-            serde_json::json!([])
-        );
-        let scenarios = sandbox.tree(&format!("{REPOSITORY}/templates/{name}/fixtures"));
-        assert!(
-            scenarios.values().all(|text| text.contains("source: ") && text.contains("expect:"))
-        );
+    sandbox.sh("lockstep templates copy research-analyst copy").exits(0);
+    let listed = sandbox.lockstep(&["templates", "--json"]).json();
+    let names =
+        listed.as_array().unwrap().iter().map(|template| template["name"].as_str().unwrap());
+    for name in names.chain(["copy/ingest"]) {
+        sandbox.lockstep(&["run", name, "--tools", "replay"]).exits(0);
+        // A served scenario costs several processes, and full coverage comes early.
+        let explored = if name == "market-etl" { "320" } else { "48" };
+        let flags = ["verify", name, "--require-coverage", "--json", "--explore", explored];
+        let report = sandbox.lockstep(&flags).exits(0).json();
+        if name == "market-etl" {
+            assert_eq!(report["scenarios"], 326);
+            assert_eq!(
+                report["checks"][0]["coverage"]["boundaries_not_reached"],
+                serde_json::json!([])
+            );
+        }
+    }
+    let files = sandbox.tree(&format!("{REPOSITORY}/templates"));
+    for (path, text) in
+        files.iter().filter(|(path, _)| path.contains("/fixtures/") && path.ends_with(".yaml"))
+    {
+        assert!(text.contains("source: ") && text.contains("expect:"), "{path}");
     }
 }

@@ -103,6 +103,26 @@ fn a_target_refuses_what_it_cannot_do_right() {
 }
 
 #[test]
+fn a_target_that_would_lose_state_is_refused_unless_it_is_given_storage() {
+    let sandbox = Sandbox::new();
+    for target in ["docker", "kubernetes", "github-actions"] {
+        sandbox
+            .lockstep(&["deploy", "support-triage", "--to", target])
+            .exits(2)
+            .says("would lose the state");
+    }
+    sandbox.sh("lockstep deploy support-triage --to github-actions --storage s").exits(64);
+    sandbox.sh("lockstep deploy pr-review-swarm --to cron").exits(2).says("needs a daemon");
+    sandbox.sh("cp -r $REPO/fixtures/oauth . && sed -i 's/^agent:/&\\n  trigger: { type: schedule, every: 1h }/' oauth/agent.yaml && lockstep deploy oauth --to docker").exits(2).says("would lose a refresh token");
+    sandbox.write("e", "GMAIL_CLIENT_ID=a\nGMAIL_CLIENT_SECRET=b\nGMAIL_REFRESH_TOKEN=c\n");
+    sandbox
+        .sh("lockstep deploy support-triage --to cron --env-file e")
+        .exits(2)
+        .says("SLACK_BOT_TOKEN");
+    assert!(!sandbox.path("deploy").exists());
+}
+
+#[test]
 fn doctor_names_missing_variables_and_refused_credentials() {
     let sandbox = ready();
     sandbox

@@ -32,6 +32,10 @@ fn exports_build_locked_and_lint_clean_even_inside_another_workspace() {
         "$REPO/fixtures/awkward-names",
         "$REPO/fixtures/model-openai",
         "$REPO/fixtures/foreach",
+        "$REPO/fixtures/approvals",
+        "$REPO/fixtures/poll",
+        "support-triage",
+        "$REPO/fixtures/oauth",
         "$REPO/fixtures/branches",
     ] {
         let source = if spec.contains('/') {
@@ -50,7 +54,9 @@ fn exports_build_locked_and_lint_clean_even_inside_another_workspace() {
             || path.ends_with(".yaml"))
     );
     assert!(
-        !["yaml", "include_dir", "hyper"].iter().any(|name| files["Cargo.lock"].contains(name))
+        !["yaml", "include_dir", "sqlite", "mio"]
+            .iter()
+            .any(|name| files["Cargo.lock"].contains(name))
     );
 }
 

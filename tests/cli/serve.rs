@@ -1,1 +1,327 @@
-//! Tests of serve.
+//! A live server on loopback, whose workflow calls another server that the test runs.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Stdio;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, RwLock};
+use std::time::Duration;
+
+use runtime::http::{Client, Outgoing, url};
+use serde_json::{Value, json};
+
+use crate::sandbox::{Background, Sandbox, eventually};
+
+const TOKEN: &str = "operator-token-1";
+const WRITE: &str = "  tools:
+    - { name: act, action: http_request, method: POST, url: 'SINK/{{ trigger.n }}' }
+  workflow:
+";
+const ACT: &str = "    - { step: act, type: tool, tool: act }\n";
+
+/// Counts the requests to each path. One to `/hang` is never answered.
+#[derive(Clone)]
+pub(crate) struct Sink(pub(crate) String, Arc<Mutex<HashMap<String, usize>>>);
+
+struct Server {
+    process: Background,
+    url: String,
+    client: Client,
+}
+
+impl Sink {
+    pub(crate) fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let sink = Self(format!("http://{}", listener.local_addr().unwrap()), Arc::default());
+        let counts = Arc::clone(&sink.1);
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let counts = Arc::clone(&counts);
+                std::thread::spawn(move || {
+                    for line in BufReader::new(&stream).lines().map_while(Result::ok) {
+                        let Some(path) = line.strip_prefix("POST /") else { continue };
+                        let path = path.split(' ').next().unwrap();
+                        *counts.lock().unwrap().entry(path.to_owned()).or_default() += 1;
+                        if path != "hang" {
+                            _ = (&stream)
+                                .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n{}");
+                        }
+                    }
+                });
+            }
+        });
+        sink
+    }
+
+    pub(crate) fn count(&self, path: &str) -> usize {
+        self.1.lock().unwrap().get(path).copied().unwrap_or(0)
+    }
+}
+
+impl Server {
+    fn start(sandbox: &Sandbox, flags: &[&str]) -> Self {
+        let log = std::fs::File::options().create(true).append(true).open(sandbox.path("log"));
+        let mut command = sandbox.command("lockstep");
+        command.args(["serve", ".", "--port=0", "--json"]).args(flags).stdout(Stdio::piped());
+        ["https_proxy", "HTTPS_PROXY", "SSL_CERT_FILE"]
+            .iter()
+            .for_each(|name| _ = command.env_remove(name));
+        command
+            .env("LOCKSTEP_SERVE_TOKEN", TOKEN)
+            .env("no_proxy", "127.0.0.1")
+            .stderr(log.unwrap());
+        let (mut process, mut line) = (Background(command.spawn().unwrap()), String::new());
+        BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        let announced: Value = serde_json::from_str(&line).expect(&sandbox.read("log"));
+        let url = announced["url"].as_str().unwrap().to_owned();
+        Self { process, url, client: Client::new(&Default::default()).unwrap() }
+    }
+
+    fn ask(
+        &self,
+        request: &str,
+        headers: &[(&'static str, &str)],
+        body: &Value,
+    ) -> Option<(u16, Value)> {
+        ask(&self.client, &self.url, request, headers, body)
+    }
+
+    fn deliver(&self, body: Value) -> (u16, Value) {
+        self.ask("POST /webhook", &[], &body).unwrap()
+    }
+
+    fn operate(&self, request: &str, body: Value) -> (u16, Value) {
+        self.ask(request, &[("authorization", &format!("Bearer {TOKEN}"))], &body).unwrap()
+    }
+
+    fn settle(&self) {
+        eventually(|| self.operate("GET /idle", Value::Null).1["idle"] == true);
+    }
+
+    fn crash(&mut self) {
+        self.process.0.kill().unwrap();
+        self.process.0.wait().unwrap();
+    }
+}
+
+fn ask(
+    client: &Client,
+    base: &str,
+    request: &str,
+    given: &[(&'static str, &str)],
+    body: &Value,
+) -> Option<(u16, Value)> {
+    let (method, path) = request.split_once(' ').unwrap();
+    let mut outgoing = Outgoing {
+        method: method.to_owned(),
+        uri: url::parse(&format!("{base}{path}")).unwrap(),
+        headers: Default::default(),
+        body: (method == "POST").then(|| body.to_string().into_bytes()),
+        timeout: Duration::from_secs(120),
+        repeatable: false,
+    };
+    given.iter().for_each(|(name, text)| _ = outgoing.headers.insert(*name, text.parse().unwrap()));
+    let reply = client.send(&outgoing).ok()?;
+    Some((reply.status.as_u16(), serde_json::from_slice(&reply.body).unwrap()))
+}
+
+fn served(trigger: &str, steps: &str) -> (Sandbox, Sink) {
+    let (sandbox, sink) = (Sandbox::new(), Sink::start());
+    sandbox.spec(&format!(
+        "  trigger: {{ type: webhook{trigger} }}\n{}{steps}",
+        WRITE.replace("SINK", &sink.0)
+    ));
+    (sandbox, sink)
+}
+
+#[test]
+fn of_5000_deliveries_with_crashes_on_the_way_each_is_done_once_or_reported() {
+    const DELIVERIES: usize = 5000;
+    let (sandbox, sink) = served("", ACT);
+    let mut server = Server::start(&sandbox, &[]);
+    let (address, next) = (RwLock::new(server.url.clone()), AtomicUsize::new(0));
+    let acknowledged = Mutex::new(Vec::new());
+    let send = || {
+        let client = Client::new(&Default::default()).unwrap();
+        while acknowledged.lock().unwrap().len() < DELIVERIES {
+            let (n, base) = (next.fetch_add(1, Ordering::Relaxed), address.read().unwrap().clone());
+            if let Some((status, reply)) =
+                ask(&client, &base, "POST /webhook", &[], &json!({ "n": n }))
+            {
+                assert_eq!(status, 201);
+                acknowledged.lock().unwrap().push((n, reply["id"].as_str().unwrap().to_owned()));
+            }
+        }
+    };
+    std::thread::scope(|threads| {
+        (0..4).for_each(|_| _ = threads.spawn(send));
+        for crash in 1..=10 {
+            eventually(|| acknowledged.lock().unwrap().len() >= crash * 450);
+            // Nothing may be sent to the old port, which is no longer ours.
+            let mut address = address.write().unwrap();
+            server.crash();
+            server = Server::start(&sandbox, &[]);
+            address.clone_from(&server.url);
+        }
+    });
+    server.settle();
+
+    let (runs, log) = (server.operate("GET /runs", Value::Null).1, sandbox.read("log"));
+    let runs = runs["runs"].as_array().unwrap().iter();
+    let status: HashMap<&str, &str> =
+        runs.map(|run| (run["id"].as_str().unwrap(), run["status"].as_str().unwrap())).collect();
+    let mut interrupted = HashSet::new();
+    for (n, id) in acknowledged.into_inner().unwrap() {
+        match (status[&*id], sink.count(&n.to_string())) {
+            ("completed", 1) => {}
+            ("interrupted", 0 | 1) if log.contains(&format!("run {id} was interrupted")) => {
+                _ = interrupted.insert(id)
+            }
+            other => panic!("delivery {n} ended as {other:?}"),
+        }
+    }
+    assert!(interrupted.len() <= 10 * 4, "a crash cuts short only the runs that are going on");
+    assert!(sink.1.lock().unwrap().values().all(|count| *count == 1));
+}
+
+#[test]
+fn a_crash_is_reported_and_frees_its_key_and_what_was_queued_is_then_done() {
+    let dedupe = "    - { step: once, type: dedupe, once: { key: trigger.key, ttl: 1h } }\n";
+    let (sandbox, sink) = served("", &format!("{dedupe}{ACT}"));
+    let mut server = Server::start(&sandbox, &["--concurrency=1"]);
+    let id = server.deliver(json!({ "n": "hang", "key": 1 })).1["id"].as_str().unwrap().to_owned();
+    server.deliver(json!({ "n": "queued", "key": 1 }));
+    eventually(|| sink.count("hang") == 1);
+    sandbox.sh("lockstep runs .").exits(0).says("running").says("queued");
+    sandbox.sh("lockstep run . --input '{\"key\": 1}'").exits(0).says("is being worked on");
+    assert_eq!(sink.count("queued"), 0);
+
+    server.crash();
+    let server = Server::start(&sandbox, &[]);
+    server.settle();
+    assert_eq!([sink.count("hang"), sink.count("queued")], [1, 1]);
+    let run = server.operate(&format!("GET /runs/{id}"), Value::Null).1;
+    assert_eq!(run["status"], "interrupted");
+    assert!(run["input"].as_str().unwrap().contains("hang"));
+
+    assert_eq!(server.operate(&format!("POST /runs/{id}/retry"), Value::Null).0, 200);
+    server.settle();
+    let run = server.operate(&format!("GET /runs/{id}"), Value::Null).1;
+    assert_eq!(run["state"]["skipped"]["step"], "once");
+    assert_eq!(server.operate(&format!("POST /runs/{id}/retry"), Value::Null).0, 409);
+}
+
+#[test]
+fn only_the_trigger_is_open_and_an_unguarded_one_only_to_this_machine() {
+    let (sandbox, sink) = served("", ACT);
+    sandbox.sh("lockstep serve . --host 0.0.0.0 --port 0").exits(2).says("has no `auth`");
+    let mut server = Server::start(&sandbox, &[]);
+    sandbox.sh("lockstep serve . --port 0").exits(2).says("being served already");
+    let status =
+        |request, headers: &[_]| server.ask(request, headers, &json!({ "n": 1 })).unwrap().0;
+    for request in [
+        "GET /runs",
+        "GET /approvals",
+        "GET /state",
+        "POST /approvals/a/approve",
+        "POST /schedule/run-now",
+    ] {
+        assert_eq!(
+            [status(request, &[]), status(request, &[("authorization", "Bearer x")])],
+            [401; 2]
+        );
+    }
+    assert_eq!(status("POST /webhook", &[("origin", "https://page.test")]), 401);
+    assert_eq!([status("GET /healthz", &[]), status("POST /slack/interactions", &[])], [200, 404]);
+    assert_eq!(server.deliver(json!({ "n": 1, "pad": " ".repeat(1 << 20) })).0, 413);
+    assert_eq!(server.operate("GET /runs", Value::Null).1["runs"], json!([]));
+    assert_eq!((server.process.interrupt(), sink.count("1")), (Some(0), 0));
+
+    sandbox.edit(
+        "agent.yaml",
+        "type: webhook",
+        "type: webhook, preset: github, auth: { secret_env: HOOK }",
+    );
+    sandbox.sh("lockstep serve . --port 0").exits(2).says("set these in the environment: HOOK");
+}
+
+#[test]
+fn of_many_decisions_at_once_one_counts_and_a_forged_click_is_none() {
+    let (sandbox, sink) = served(
+        ", respond: sync, timeout_ms: 1000",
+        &format!("    - {{ step: sure, type: approval }}\n{ACT}"),
+    );
+    sandbox.edit(
+        "agent.yaml",
+        "  tools:",
+        "  approval_notifier: { type: slack, token: '${BOT}', channel: '#a' }\n  tools:",
+    );
+    let (_fake, proxy) = sandbox.fake(&[]);
+    let (ca, proxy) = (proxy["ca_file"].as_str().unwrap(), proxy["proxy"].as_str().unwrap());
+    sandbox.write(
+        ".env",
+        format!(
+            "BOT=xoxb-1\nSLACK_SIGNING_SECRET=s3cret\nhttps_proxy={proxy}\nSSL_CERT_FILE={ca}\n"
+        ),
+    );
+    let server = Server::start(&sandbox, &[]);
+    assert_eq!(server.deliver(json!({ "n": 7 })).0, 202);
+    server.settle();
+    let waiting = server.operate("GET /approvals", Value::Null).1;
+    let path =
+        format!("POST /approvals/{}/approve", waiting["approvals"][0]["key"].as_str().unwrap());
+
+    let now = jiff::Timestamp::now().as_second().to_string();
+    let forged = [("x-slack-request-timestamp", &*now), ("x-slack-signature", "v0=00")];
+    assert_eq!(server.ask("POST /slack/interactions", &forged, &Value::Null).unwrap().0, 401);
+    assert_eq!(server.operate(&path, json!({ "approved": "yes" })).0, 400);
+    let mut statuses: Vec<u16> = std::thread::scope(|threads| {
+        let all: Vec<_> = (0..8)
+            .map(|_| threads.spawn(|| server.operate(&path, json!({ "approved": true })).0))
+            .collect();
+        all.into_iter().map(|one| one.join().unwrap()).collect()
+    });
+    statuses.sort_unstable();
+    server.settle();
+    assert_eq!((statuses, sink.count("7")), (vec![200, 409, 409, 409, 409, 409, 409, 409], 1));
+    assert!(sandbox.fake_log().contains("chat.postMessage"));
+}
+
+#[test]
+fn each_kind_of_poll_starts_only_what_is_new() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "s.yaml",
+        "deliveries: [{ tick: true }, { tick: true, restart: true }, { tick: true, clock: 2027-01-04T13:00:00Z }]
+routes:
+  - request: { url: '*/rest/v1/t' }
+    responses:
+      - json: [{ id: b }, { id: a }]
+      - json: [{ id: b }, { id: a }, { id: c }]
+      - json: [{ id: a }, { id: d }]
+",
+    );
+    for (dedupe, started) in [
+        ("unique", "bacd"),
+        ("time_window, window: 1h", "bacad"),
+        ("greatest", "abcd"),
+        ("last", "bacad"),
+    ] {
+        sandbox.spec(&format!(
+            "  trigger: {{ type: poll, every: 1m, use: kampong/supabase@1.0.0, op: select, with: {{ table: t }}, items: rows, id: id, dedupe: {dedupe} }}
+  workflow: [{{ step: s, type: transform, set: {{ id: trigger.id }} }}]"
+        ));
+        let report = sandbox.sh("lockstep run . --scenario s.yaml --json").exits(0).json();
+        let runs = report["started"].as_array().unwrap().iter();
+        assert_eq!(
+            runs.map(|run| run["output"]["s"]["id"].as_str().unwrap()).collect::<String>(),
+            started,
+            "{dedupe}"
+        );
+    }
+    // Left to itself, a server polls as it starts.
+    let polled = "lockstep serve . --port 0 2> log & until grep -q completed log; do sleep 0.05; done; kill $!; wait $!";
+    sandbox.write(".env", "SUPABASE_URL=https://p.supabase.co\nSUPABASE_KEY=sb_secret_1\n");
+    sandbox.lockstep(&["fake", "--scenario", "s.yaml", "--", "sh", "-c", polled]).exits(0);
+}

@@ -10,8 +10,8 @@ use engine::plan::{Action, Step};
 use minijinja::Environment;
 use minijinja::value::Serde;
 use runtime::cli::Flags;
-use runtime::prelude::Method;
-use runtime::schedule::Schedule;
+use runtime::prelude::{Auth, Method, Request};
+
 use runtime::schedule::install::tick_arguments;
 use runtime::vars::Fallback;
 use serde_json::json;
@@ -27,8 +27,8 @@ const GITHUB_LEAST_MINUTES: u16 = 5;
 pub struct Deployment<'a> {
     /// The workflow.
     pub plan: &'a Plan,
-    /// Its schedule.
-    pub schedule: &'a Schedule,
+    /// The volume or the claim that keeps its state, on a target that has no disk of its own.
+    pub storage: Option<&'a str>,
     /// The name of its program.
     pub name: &'a str,
     /// The vars to run it with.
@@ -77,8 +77,14 @@ impl Deployment<'_> {
 
     /// An image of the static program, which runs as a daemon unless it is given other arguments.
     pub fn docker(&self) -> Result<Files, Error> {
-        let arguments: Vec<String> =
-            ["serve".to_owned()].into_iter().chain(self.var_arguments()).collect();
+        self.check_storage("name a Docker volume with --storage")?;
+        if self.plan.webhook().is_some_and(|webhook| webhook.auth == Auth::Local) {
+            return Err(refusal(
+                "a container is called from outside, so the webhook needs an `auth`".to_owned(),
+            ));
+        }
+        let words = ["serve"].into_iter().chain(self.plan.listens().then_some("--host=0.0.0.0"));
+        let arguments: Vec<String> = words.map(str::to_owned).chain(self.var_arguments()).collect();
         let dockerfile = self.render(
             "Dockerfile".to_owned(),
             include_str!("../../assets/deploy/dockerfile.j2"),
@@ -89,6 +95,7 @@ impl Deployment<'_> {
 
     /// A CronJob, and the files of its image. With `shards`, each run is an Indexed Job.
     pub fn kubernetes(&self, image: &str, shards: Option<u32>) -> Result<Files, Error> {
+        self.check_storage("name a PersistentVolumeClaim with --storage")?;
         shards.map_or(Ok(()), |_| self.check_shardable())?;
         let mut arguments = vec!["tick".to_owned(), "--job-name=$(JOB_NAME)".to_owned()];
         arguments.extend(shards.map(|shards| format!("--shard=$(JOB_COMPLETION_INDEX)/{shards}")));
@@ -105,6 +112,7 @@ impl Deployment<'_> {
 
     /// A workflow that builds the export in `folder`, a path from the root of its repository.
     pub fn github_actions(&self, folder: &str) -> Result<Files, Error> {
+        self.check_storage("GitHub has no disk that lasts, so use another target")?;
         let wake = self.wake()?;
         if wake.least_gap() < GITHUB_LEAST_MINUTES {
             return Err(refusal(format!(
@@ -131,8 +139,21 @@ impl Deployment<'_> {
         )?])
     }
 
+    /// The target starts without the files of earlier runs, unless it is given storage.
+    fn check_storage(&self, remedy: &str) -> Result<(), Error> {
+        let lost = match self.plan.memory() {
+            _ if self.storage.is_some() => return Ok(()),
+            Some(_) => "the state that this spec keeps between runs",
+            None if self.plan.requests().any(Request::keeps_token) => {
+                "a refresh token that its service replaces"
+            }
+            None => return Ok(()),
+        };
+        Err(refusal(format!("this target would lose {lost}; {remedy}")))
+    }
+
     fn wake(&self) -> Result<Wake, Error> {
-        Wake::of(self.schedule).ok_or_else(|| {
+        self.plan.schedule.as_ref().and_then(Wake::of).ok_or_else(|| {
             refusal(
                 "this target wakes only at whole minutes; use --to docker for this schedule"
                     .to_owned(),
@@ -157,6 +178,7 @@ impl Deployment<'_> {
         workflow
             .secrets
             .iter()
+            .chain(workflow.keeper.iter().filter_map(|keeper| keeper.pausing_secret()))
             .chain(defaults)
             .collect::<std::collections::BTreeSet<_>>()
             .into_iter()
@@ -196,7 +218,9 @@ impl Deployment<'_> {
     ) -> Result<(String, String), Error> {
         let mut context = context.clone();
         (context["name"], context["variables"]) = (json!(self.name), json!(self.variables()));
-        context["schedule"] = json!(self.schedule.to_string());
+        context["schedule"] = json!(self.plan.schedule.as_ref().map(ToString::to_string));
+        (context["storage"], context["listens"]) =
+            (json!(self.storage), json!(self.plan.listens()));
         let mut environment = Environment::new();
         environment.add_filter("quoted", |text: &str| json!(text).to_string());
         let text = environment

@@ -54,16 +54,19 @@ pub fn drive(
     for (name, value) in &script.state {
         driver.command(&["state", "set"], &["--".to_owned(), name.clone(), value.clone()]).run()?;
     }
-    let mut driven =
-        if script.deliveries.is_empty() { driver.by_hand()? } else { driver.served()? };
-    let left = finish(&driver.command(&["state", "get"], &[]))?.report;
-    left.fields().iter().for_each(|(name, value)| driven.report.set(name, value.clone()));
+    let mut driven = if script.deliveries.is_empty() { driver.by_hand()? } else { driver.served() };
     driven.report.set("asked", Json::List(driver.asked));
     Ok(driven)
 }
 
 impl Driver<'_> {
     fn by_hand(&mut self) -> io::Result<Driven> {
+        let mut driven = self.run_and_decide()?;
+        copy_fields(&finish(&self.command(&["state", "get"], &[]))?.report, &mut driven.report);
+        Ok(driven)
+    }
+
+    fn run_and_decide(&mut self) -> io::Result<Driven> {
         let Script { approvals, input, .. } = self.script;
         let is_stored =
             |at: &Approval| at.restart || at.via.is_some() || at.decision == Choice::Wait;
@@ -94,7 +97,7 @@ impl Driver<'_> {
         Ok(driven)
     }
 
-    fn served(&mut self) -> io::Result<Driven> {
+    fn served(&mut self) -> Driven {
         let (mut server, mut seen) = (Server::new(self.script), HashSet::new());
         let mut visit = || {
             for delivery in &self.script.deliveries {
@@ -115,28 +118,24 @@ impl Driver<'_> {
                     }
                 }
             }
-            server.reports()
+            Ok((server.reports()?, server.state()?))
         };
 
-        let visited: io::Result<Vec<Json>> = visit();
+        let visited: io::Result<(Vec<Json>, Json)> = visit();
         let mut report = Json::object([
             ("success", Json::Bool(visited.is_ok())),
             ("status", if visited.is_ok() { "not_started" } else { "failed" }.into()),
             ("output", Json::Object(Vec::new())),
             ("trace", Json::List(Vec::new())),
         ]);
-        let started =
+        let told =
             visited.inspect_err(|why| runtime::cli::tell(&format!("the server failed: {why}")));
-        let started = started.unwrap_or_default();
-        started
-            .last()
-            .into_iter()
-            .flat_map(Json::fields)
-            .for_each(|(name, at)| report.set(name, at.clone()));
+        let (started, state) = told.unwrap_or_default();
+        started.last().into_iter().chain([&state]).for_each(|part| copy_fields(part, &mut report));
         let exit = if report.get("success") == Some(&Json::Bool(true)) { 0 } else { 2 };
         report.set("replies", Json::List(std::mem::take(&mut server.replies)));
         report.set("started", Json::List(started));
-        Ok(Driven { report, exit })
+        Driven { report, exit }
     }
 
     /// The key of `question`, and what the script does with it.
@@ -164,6 +163,10 @@ impl Driver<'_> {
         let line = self.script.invocation.line(verbs, &[&self.script.flags[..], rest].concat());
         duct::cmd(&line[0], &line[1..]).full_env(&self.variables).unchecked()
     }
+}
+
+fn copy_fields(from: &Json, to: &mut Json) {
+    from.fields().iter().for_each(|(name, value)| to.set(name, value.clone()));
 }
 
 fn finish(command: &duct::Expression) -> io::Result<Driven> {

@@ -101,6 +101,13 @@ impl Server {
         self.get("/runs", "runs")?.items().iter().rev().map(report).collect()
     }
 
+    /// What `state get --json` would print.
+    pub(super) fn state(&self) -> io::Result<Json> {
+        let (_, mut state) = self.send("GET", "/state", &self.authorization, None)?;
+        state.remove("success");
+        Ok(state)
+    }
+
     fn post(&mut self, path: &str, headers: &[(String, String)], body: &str) -> io::Result<()> {
         let (status, json) = self.send("POST", path, headers, Some(body))?;
         self.replies.push(Json::object([

@@ -42,7 +42,7 @@ impl Server<'_> {
             ("GET", ["healthz"], _) => Ok(Reply::of(200, [])),
             ("POST", ["webhook"], Trigger::Webhook(webhook)) => self.deliver(webhook, request),
             ("POST", ["slack", "interactions"], _) if notifies => self.click(request),
-            (_, ["runs" | "approvals" | "schedule" | "triggers" | "idle", ..], _) => {
+            (_, ["runs" | "approvals" | "state" | "schedule" | "triggers" | "idle", ..], _) => {
                 let admitted = self.admits(&Auth::bearer(TOKEN_VARIABLE), request);
                 if admitted { self.operate(request, &path) } else { Ok(unauthorized()) }
             }
@@ -71,6 +71,7 @@ impl Server<'_> {
             }
             ("GET", ["approvals"]) => list("approvals", self.store.approvals()?),
             ("POST", ["approvals", key, "approve"]) => self.decide_by_body(key, request)?,
+            ("GET", ["state"]) => Reply::of(200, self.store.snapshot(self.now())?),
             ("POST", ["schedule", "run-now"]) => self.run_now()?,
             ("GET", ["triggers", "ignored"]) => {
                 let entry = |time: &i64| {

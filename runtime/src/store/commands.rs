@@ -75,10 +75,7 @@ pub fn state_get(program: Program<'_>, name: Option<&str>) -> Result<u8> {
         Some((name, None)) => {
             return Err(Error::new(Kind::State, format!("`{name}` is not remembered")));
         }
-        None if program.flags.json => json::compact(&value::object([
-            ("state", state.clone()),
-            ("keys", held_keys(&store, now)?),
-        ])),
+        None if program.flags.json => json::compact(&value::object(store.snapshot(now)?)),
         None => json::pretty(&state),
     };
     Ok(cli::print(&(text + "\n")))
@@ -152,17 +149,6 @@ fn open(program: Program<'_>) -> Result<(Arc<Store>, Start, i64)> {
 
 fn tidied(program: Program<'_>) -> Result<(Arc<Store>, Start, i64)> {
     open(program).and_then(|(store, start, now)| store.tidy(now).map(|()| (store, start, now)))
-}
-
-fn held_keys(store: &Store, now: i64) -> Result<Value> {
-    let query =
-        "SELECT step, key, until FROM claims WHERE owner IS NULL AND until > ? ORDER BY 1, 2";
-    let read = |row: &rusqlite::Row| {
-        let until = jiff::Timestamp::from_millisecond(row.get(2)?).unwrap_or(jiff::Timestamp::MAX);
-        let texts = [row.get::<_, String>(0)?, row.get(1)?, until.to_string()];
-        Ok(value::object(["step", "key", "until"].into_iter().zip(texts.map(Value::from))))
-    };
-    store.change(|data| data.prepare(query)?.query_map([now], read)?.collect()).map(Value::array)
 }
 
 fn print_all(

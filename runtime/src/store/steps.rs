@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use rusqlite::{OptionalExtension, params};
 
 use super::Store;
@@ -97,6 +98,19 @@ impl Store {
             let fields = all.query_map([], |row| Ok(field(row.get(0)?, row.get(1)?)))?;
             Ok(value::object(fields.collect::<rusqlite::Result<Vec<_>>>()?))
         })
+    }
+
+    /// What runs have remembered, and the dedupe keys that count at `now`.
+    pub fn snapshot(&self, now: i64) -> Result<[(&'static str, Value); 2]> {
+        let query =
+            "SELECT step, key, until FROM claims WHERE owner IS NULL AND until > ? ORDER BY 1, 2";
+        let read = |row: &rusqlite::Row| {
+            let until = Timestamp::from_millisecond(row.get(2)?).unwrap_or(Timestamp::MAX);
+            let texts = [row.get::<_, String>(0)?, row.get(1)?, until.to_string()];
+            Ok(value::object(["step", "key", "until"].into_iter().zip(texts.map(Value::from))))
+        };
+        let keys = self.change(|data| data.prepare(query)?.query_map([now], read)?.collect())?;
+        Ok([("state", self.remembered()?), ("keys", Value::array(keys))])
     }
 
     /// Stores `fields`, where null forgets one. A value that is no longer as in `before` is newer

@@ -51,7 +51,9 @@ fn systemd_and_actionlint_accept_their_files() {
 fn a_kubernetes_api_server_accepts_the_cron_job() {
     let sandbox = ready();
     let deploy = deploy() + " --to kubernetes";
-    sandbox.sh(&format!("{deploy} --out one && {deploy} --out many --shards 4")).exits(0);
+    sandbox
+        .sh(&format!("{deploy} --out one && {deploy} --out many --storage data --shards 4"))
+        .exits(0);
     sandbox.write("tokens", "token,admin,1,system:masters\n").write(
         "inside.sh",
         r#"openssl genrsa -out key 2048 2> /dev/null
