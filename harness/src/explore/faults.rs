@@ -33,7 +33,7 @@ pub(super) fn candidates(parent: &Parent<'_>, target: &Target<'_>) -> Vec<Candid
     let pass = || Answer { pass: true, ..Answer::default() };
     let reset = || Answer { fault: Some(Fault::Reset), ..Answer::default() };
 
-    add(Rank::Fails, "500", status(500), true);
+    add(Rank::Covers, "500", status(500), true);
     add(Rank::Recovers, "429", status(429), true);
     add(Rank::Recovers, "a reset", reset(), true);
     add(Rank::Recovers, "429", status(429), false);

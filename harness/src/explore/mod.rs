@@ -59,9 +59,11 @@ pub struct Find {
 /// What is tried sooner comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
-    /// May take another arm.
-    Steers,
-    /// Makes a step fail.
+    /// Makes a step fail for good, which coverage needs and which each step needs only once.
+Covers,
+/// May take another arm.
+Steers,
+/// Makes a run fail, or keeps it from starting.
     Fails,
     /// Shows how a failure is handled.
     Recovers,
