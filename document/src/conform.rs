@@ -135,14 +135,16 @@ impl<'a> Conformer<'a> {
     fn fit_object(&mut self, entries: &[(Node, Node)], form: Form<'a>, path: &Path) -> Value {
         let given = |name: &str| entries.iter().any(|(key, _)| key.text() == name);
         let mut fitted = Map::new();
-        let mut meant = Vec::new();
+        let mut meant = std::collections::HashSet::new();
+        let absent: Vec<&str> =
+            form.properties().map(|(name, _)| name).filter(|name| !given(name)).collect();
         for (key, value) in entries {
             let (name, at) = (key.text(), path.key(key.text()));
             let others =
                 Some(&form.schema["additionalProperties"]).filter(|other| **other != false);
             let declared = form.schema["properties"].get(name);
             let Some(schema) = declared.or(others) else {
-                let known = || form.properties().map(|(name, _)| name).filter(|name| !given(name));
+                let known = || absent.iter().copied();
                 meant.extend(closest(name, known()));
                 let problem = Problem::new(&at, format!("unknown key `{name}`"));
                 self.problems.push(problem.on_key().help(suggest(name, known())));

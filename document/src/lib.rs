@@ -13,6 +13,7 @@ mod problem;
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::io::Read;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -40,13 +41,10 @@ impl Document {
     pub fn open(file: &std::path::Path) -> Result<Self, Invalid> {
         let name = file.display().to_string();
         let unreadable = |why: String| Invalid::unreadable(&name, why);
-        if file.metadata().is_ok_and(|found| found.len() > MAX_MIB << 20) {
-            return Err(unreadable(format!("the file is larger than the limit of {MAX_MIB} MiB")));
-        }
-        let text = std::fs::read_to_string(file).map_err(|error| match error.kind() {
-            std::io::ErrorKind::InvalidData => unreadable("the file is not UTF-8 text".to_owned()),
-            _ => unreadable(format!("the file cannot be read: {error}")),
-        })?;
+        let bytes = read_bounded(file)
+            .map_err(|why| unreadable(format!("the file cannot be read: {why}")))?;
+        let text = String::from_utf8(bytes)
+            .map_err(|_| unreadable("the file is not UTF-8 text".to_owned()))?;
         Self::parse(&name, text)
     }
 
@@ -128,6 +126,15 @@ impl Document {
         }
         .clone()
     }
+}
+
+/// The bytes of `file`, unless it has more than [`MAX_MIB`].
+pub fn read_bounded(file: &std::path::Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)?.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    let too_large =
+        || std::io::Error::other(format!("it is larger than the limit of {MAX_MIB} MiB"));
+    if bytes.len() as u64 > MAX_MIB << 20 { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// The JSON Schema of `T`, in the draft that YAML editors support best.

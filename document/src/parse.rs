@@ -11,6 +11,9 @@ const MAX_DEPTH: usize = 100;
 /// How much aliases may add to a document, counted as one for each value and each 16 bytes.
 const MAX_ALIASED: usize = 500_000;
 
+/// How many values a document may have. Those under an anchor count again, since they are copied.
+const MAX_VALUES: usize = 4_000_000;
+
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) shape: Shape,
@@ -46,6 +49,7 @@ pub(crate) fn parse(text: &str) -> Result<Node, Fault> {
         cursor: (0, text.len() - body.len()),
         anchors: HashMap::new(),
         aliased: 0,
+        values: 0,
     };
     if let Some(at) = text.find('\0') {
         return Err(("the file holds a NUL byte; is it saved as UTF-8?".to_owned(), at..at));
@@ -74,6 +78,7 @@ struct Reader<'a> {
     cursor: (usize, usize),
     anchors: HashMap<usize, (Node, Extent)>,
     aliased: usize,
+    values: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -112,6 +117,10 @@ impl<'a> Reader<'a> {
         if depth > MAX_DEPTH {
             return Err(too_deep(span));
         }
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            return Err((format!("a file may have at most {MAX_VALUES} values"), span));
+        }
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let is_text = check_tag(tag.as_deref(), &span)?;
@@ -144,7 +153,9 @@ impl<'a> Reader<'a> {
             _ => return Err(("a value is missing here".to_owned(), span)),
         };
         if anchor > 0 {
-            self.anchors.insert(anchor, (node.clone(), node.extent()));
+            let extent = node.extent();
+            self.values += extent.size;
+            self.anchors.insert(anchor, (node.clone(), extent));
         }
         Ok(node)
     }

@@ -11,6 +11,10 @@ use crate::Path;
 
 /// More than this many are counted, not drawn.
 const MAX_DRAWN: usize = 100;
+/// Past this many, no more are looked at.
+const MAX_KEPT: usize = 1000;
+/// Of a longer line, only this much on each side of a problem is shown.
+const MAX_CONTEXT_BYTES: usize = 1000;
 const MAX_LISTED_CHOICES: usize = 16;
 
 /// One thing wrong, by its path. Its position is looked up only when it is shown.
@@ -105,7 +109,7 @@ impl Problems {
         if !self.incomplete.contains(&problem.path)
             && !enclosing.any(|path| self.distrusted.contains(&path))
         {
-            self.found.push(problem);
+            self.push_trusted(problem);
         }
     }
 
@@ -122,8 +126,11 @@ impl Problems {
         })
     }
 
+    /// A credential is always noted, so that it is hidden in the lines that are shown.
     pub(crate) fn push_trusted(&mut self, problem: Problem) {
-        self.found.push(problem);
+        if self.found.len() < MAX_KEPT || problem.secret {
+            self.found.push(problem);
+        }
     }
 
     pub(crate) fn distrust(&mut self, path: &Path) {
@@ -159,7 +166,13 @@ impl Invalid {
             let hidden = text[span.clone()].bytes().map(|b| if b == b'\n' { '\n' } else { '*' });
             text.replace_range(span.clone(), &hidden.collect::<String>());
         }
-        let problems = all.into_iter().map(|(problem, span)| (problem, Some(span))).collect();
+        let explain = |(mut problem, span): (Problem, Range<usize>)| {
+            problem.help = typing_slip(&text[line_around(&text, span.start)])
+                .map(str::to_owned)
+                .or(problem.help);
+            (problem, Some(span))
+        };
+        let problems = all.into_iter().take(MAX_KEPT).map(explain).collect();
         Self(Box::new(Report { name: name.to_owned(), text, problems }))
     }
 
@@ -174,7 +187,7 @@ impl Invalid {
                 counted = span.start;
                 let start = text[..span.start].rfind('\n').map_or(0, |end| end + 1);
                 let column = text[start..span.start].trim_start_matches('\u{feff}').chars().count();
-                (line, column + 1, text[start..].lines().next().unwrap_or_default())
+                (line, column + 1, &text[line_around(text, span.start)])
             });
             located.push(Located {
                 file: name,
@@ -195,13 +208,16 @@ impl fmt::Display for Invalid {
         let Report { name, text, problems } = &*self.0;
         let renderer = if f.alternate() { Renderer::styled() } else { Renderer::plain() };
         let mut drawn = Vec::new();
-        for (problem, span) in problems.iter().take(MAX_DRAWN) {
+        for ((problem, span), place) in problems.iter().zip(self.problems()).take(MAX_DRAWN) {
             let group = match span {
                 Some(span) => {
-                    let first_line = text[span.clone()].lines().next().unwrap_or_default();
-                    let mark =
-                        AnnotationKind::Primary.span(span.start..span.start + first_line.len());
-                    let snippet = Snippet::source(text).path(name).annotation(mark);
+                    let line = line_around(text, span.start);
+                    let within = |at: usize| at.min(line.end) - line.start;
+                    let mark = AnnotationKind::Primary.span(within(span.start)..within(span.end));
+                    let snippet = Snippet::source(&text[line])
+                        .line_start(place.line.unwrap_or(1))
+                        .path(name)
+                        .annotation(mark);
                     Level::ERROR.primary_title(&problem.message).element(snippet)
                 }
                 None => Group::with_title(
@@ -213,13 +229,40 @@ impl fmt::Display for Invalid {
         }
         if problems.len() > 1 {
             let shown = if problems.len() > MAX_DRAWN { "; the first are shown" } else { "" };
-            drawn.push(format!("{name} has {} problems{shown}", problems.len()));
+            let least = if problems.len() == MAX_KEPT { "at least " } else { "" };
+            drawn.push(format!("{name} has {least}{} problems{shown}", problems.len()));
         }
         f.write_str(&drawn.join("\n\n"))
     }
 }
 
 impl std::error::Error for Invalid {}
+
+/// The line that holds the offset `at`, without its line break.
+fn line_around(text: &str, at: usize) -> Range<usize> {
+    let from = text.floor_char_boundary(at.saturating_sub(MAX_CONTEXT_BYTES));
+    let to = text.floor_char_boundary(at + MAX_CONTEXT_BYTES);
+    let start = text[from..at].rfind('\n').map_or(from, |end| from + end + 1);
+    start..text[at..to].find(['\r', '\n']).map_or(to, |end| at + end)
+}
+
+/// What an editor or a chat may have put in a line, which looks right and is not.
+fn typing_slip(line: &str) -> Option<&'static str> {
+    let indent = &line[..line.len() - line.trim_start().len()];
+    let slips = [
+        (line.starts_with("```"), "this is a Markdown fence; take it out, and the one at the end"),
+        (indent.contains('\t'), "this line is indented with a tab, and YAML takes only spaces"),
+        (
+            line.contains('\u{a0}'),
+            "this line holds a no-break space; type a plain one in its place",
+        ),
+        (
+            [": “", ": ‘", "- “"].iter().any(|quote| line.contains(quote)),
+            "this line has curly quotes; type straight ones",
+        ),
+    ];
+    slips.into_iter().find_map(|(is_there, help)| is_there.then_some(help))
+}
 
 /// The one of `known` that `given` looks like a slip for.
 pub fn closest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

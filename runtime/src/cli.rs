@@ -8,12 +8,12 @@ use lexopt::prelude::*;
 
 use crate::approval::Approver;
 use crate::env::Env;
-use crate::error::{Error, Flow, Kind, Result};
-use crate::json;
+use crate::error::{Error, Flow, Result};
 use crate::outcome::Outcome;
 use crate::run::{Run, Start, Workflow};
 use crate::vars::Fallback;
 use crate::workflow::plain_trigger;
+use crate::{files, json};
 
 const UNREADABLE: u8 = 1;
 /// The exit status of a run that failed.
@@ -225,9 +225,8 @@ impl Flags {
     /// Reads the files that the flags name.
     pub fn start(&self, default_env_file: Option<&Path>) -> Result<Start> {
         let input = match &self.input_file {
-            Some(file) => std::fs::read_to_string(file).map_err(|error| {
-                Error::new(Kind::Setup, format!("input file {}: {error}", file.display()))
-            })?,
+            Some(file) => files::read_text(file)
+                .map_err(|error| error.within(format!("input file {}", file.display())))?,
             None => self.input.clone().unwrap_or_default(),
         };
         let env = Env::load(self.env_file.as_deref(), default_env_file)?;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::clock::CLOCK_VARIABLE;
 use crate::error::{Error, Kind, Result};
+use crate::files;
 use crate::text::is_identifier;
 
 /// The variables that a run may read.
@@ -28,9 +29,7 @@ impl Env {
 
     /// The variables of `file` alone.
     pub fn read(file: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(file)
-            .map_err(|error| Error::new(Kind::Setup, error.to_string()));
-        let parsed = text.and_then(|text| Self::parse(&text));
+        let parsed = files::read_text(file).and_then(|text| Self::parse(&text));
         let mut env =
             parsed.map_err(|error| error.within(format!("env file {}", file.display())))?;
         // A stray line in a file must not make a real run skip its waits.

@@ -1,7 +1,7 @@
 //! Where state is kept between runs, and how its files are written and locked.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Kind, Result};
@@ -9,6 +9,8 @@ use crate::http::url;
 
 /// The variable that names the folder of all jobs' state.
 pub const STATE_VARIABLE: &str = "LOCKSTEP_STATE_DIR";
+
+const MAX_MIB: u64 = 64;
 
 /// The folder of all jobs' state: [`STATE_VARIABLE`], or else the user's state folder.
 pub fn state_root() -> Result<PathBuf> {
@@ -34,6 +36,19 @@ pub fn shard_suffix(shard: Option<(u64, u64)>) -> String {
 /// `id` as one word that is safe in a path and in a crontab's comment.
 pub fn key(id: &str) -> String {
     url::encode_form(id).replace('.', "%2E").replace('*', "%2A")
+}
+
+/// The text of a file that a user gave, without its byte order mark.
+pub fn read_text(file: &Path) -> Result<String> {
+    let refuse = |why: String| Error::new(Kind::Setup, why);
+    let mut bytes = Vec::new();
+    let read =
+        File::open(file).and_then(|open| open.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| refuse(cause.to_string()))? as u64 > MAX_MIB << 20 {
+        return Err(refuse(format!("it is larger than the limit of {MAX_MIB} MiB")));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| refuse("it is not UTF-8 text".to_owned()))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 
 /// Names the file that an I/O error is about.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::approval::{Approver, Decision, Question};
 use crate::clock::Clock;
 use crate::error::{Error, Flow, Halt, Kind, Result};
+use crate::expr::limits;
 use crate::files;
 use crate::history::History;
 use crate::http::{Client, Retry};
@@ -16,6 +17,9 @@ use crate::scope::Scope;
 use crate::secrets::Secrets;
 use crate::value::Value;
 pub use crate::workflow::{BeforeSend, Start, Workflow};
+
+/// How much all outputs may come to, as they are printed. Those of a loop item count only if they are kept.
+const MAX_OUTPUT_MIB: usize = 512;
 
 /// A run in progress, or one item of a loop in it.
 pub struct Run {
@@ -28,6 +32,7 @@ pub struct Run {
     /// A failure that ends the run only after its remaining steps.
     pub(crate) deferred: Option<Halt>,
     pub(crate) history: History,
+    output_bytes: usize,
     /// What people were asked, and what they said.
     pub(crate) decided: Vec<(Question, Decision)>,
     /// What is left to do once it is known how the run, or the loop item, ends.
@@ -92,6 +97,7 @@ impl Run {
             step,
             deferred,
             history,
+            output_bytes: 0,
             decided,
             at_end,
             to_remember,
@@ -158,6 +164,17 @@ impl Run {
 
     /// Ends the step `name`: traces it, and keeps its output.
     pub(crate) fn finish(&mut self, name: &str, mut result: Result<Value>) -> Flow {
+        if let (Ok(output), None) = (&result, &self.item) {
+            match limits::spend((MAX_OUTPUT_MIB << 20) - self.output_bytes, output, 1) {
+                Some(room) => self.output_bytes = (MAX_OUTPUT_MIB << 20) - room,
+                None => {
+                    let message = format!(
+                        "the run's outputs pass the limit of {MAX_OUTPUT_MIB} MiB; in a loop, `keep` fewer"
+                    );
+                    result = Err(Error::new(Kind::Expression, message));
+                }
+            }
+        }
         if let Err(error) = &mut result {
             // Later steps can read a failed item's message.
             error.message = self.shared.secrets.masker.text(&error.message).into_owned();

@@ -60,10 +60,10 @@ pub struct Find {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     /// Makes a step fail for good, which coverage needs and which each step needs only once.
-Covers,
-/// May take another arm.
-Steers,
-/// Makes a run fail, or keeps it from starting.
+    Covers,
+    /// May take another arm.
+    Steers,
+    /// Makes a run fail, or keeps it from starting.
     Fails,
     /// Shows how a failure is handled.
     Recovers,

@@ -125,7 +125,7 @@ impl Answer {
             }
         }
         if let Some(file) = self.file.take() {
-            match std::fs::read(folder.join(&file)).map(String::from_utf8) {
+            match document::read_bounded(&folder.join(&file)).map(String::from_utf8) {
                 Ok(Ok(text)) => self.text = Some(text),
                 Ok(Err(binary)) => self.base64 = Some(STANDARD.encode(binary.as_bytes())),
                 Err(why) => problems.add(&at.key("file"), format!("cannot read this file: {why}")),

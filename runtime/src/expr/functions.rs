@@ -4,7 +4,7 @@ use jsonata_core::ast::AstNode;
 use jsonata_core::evaluator::{Context, Evaluator, EvaluatorError};
 use jsonata_core::functions::numeric;
 
-use super::{mail, tree};
+use super::{limits, mail, tree};
 use crate::http::url;
 use crate::value::{self, EXACT_INTEGERS, Value};
 
@@ -23,12 +23,14 @@ static FUNCTIONS: &[Function] = &[
     Function { name: "base64url", required: 1, code: |args, _| mail::encode(args) },
     Function { name: "base64urlDecode", required: 1, code: |args, _| mail::decode(args) },
     Function { name: "decodeUrl", required: 1, code: |args, _| decode_url(args) },
+    Function { name: "distinct", required: 1, code: |args, _| limits::distinct(args) },
     Function { name: "encodeUrl", required: 1, code: |args, _| encode(args, url::encode_whole) },
     Function { name: "encodeUrlComponent", required: 1, code: |args, _| encode(args, url::encode) },
     Function { name: "formatInteger", required: 2, code: |args, _| format_integer(args) },
     Function { name: "fromMillis", required: 1, code: |args, _| from_millis(args) },
     Function { name: "htmlText", required: 1, code: |args, _| mail::html_text(args) },
     Function { name: "isNumber", required: 1, code: |args, _| Ok(is_number(first(args)).into()) },
+    Function { name: "join", required: 1, code: |args, _| limits::join(args) },
     Function { name: "mail", required: 2, code: |args, _| mail::message(args) },
     Function { name: "millis", required: 0, code: |_, started_ms| Ok(started_ms.into()) },
     Function { name: "now", required: 0, code: now },
@@ -36,9 +38,13 @@ static FUNCTIONS: &[Function] = &[
     Function { name: "numeric", required: 1, code: |args, _| numeric(first(args)) },
     Function { name: "pad", required: 2, code: |args, _| pad(args) },
     Function { name: "parseInteger", required: 2, code: |args, _| parse_integer(args) },
+    Function { name: "replace", required: 3, code: |args, _| limits::replace(args) },
+    Function { name: "split", required: 2, code: |args, _| limits::split(args) },
+    Function { name: "string", required: 1, code: |args, _| limits::string(args) },
     Function { name: "textOr", required: 2, code: |args, _| Ok(text_or(args)) },
     Function { name: "toMillis", required: 1, code: to_millis },
     Function { name: "verbatim", required: 1, code: |args, _| Ok(first(args).clone()) },
+    Function { name: limits::WEIGH, required: 1, code: |args, _| limits::weigh(args) },
 ];
 
 /// Points `tree` at our functions, and lists those that it uses. They go by other names, since the
@@ -97,11 +103,11 @@ pub(super) fn failure(message: String) -> EvaluatorError {
     EvaluatorError::EvaluationError(message)
 }
 
-fn first(args: &[Value]) -> &Value {
+pub(super) fn first(args: &[Value]) -> &Value {
     args.first().unwrap_or(&Value::Undefined)
 }
 
-fn built_in(name: &str, args: &[Value]) -> Outcome {
+pub(super) fn built_in(name: &str, args: &[Value]) -> Outcome {
     let mut context = Context::new();
     let args = args.iter().enumerate().map(|(index, arg)| {
         context.bind(index.to_string(), arg.clone());

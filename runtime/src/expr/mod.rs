@@ -1,6 +1,7 @@
 //! JSONata expressions. This is the only module that evaluates through the JSONata library.
 
 mod functions;
+pub mod limits;
 mod mail;
 mod ordering;
 pub mod tree;
@@ -9,7 +10,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use jsonata_core::ast::AstNode;
-use jsonata_core::evaluator::{Context, Evaluator, EvaluatorError, EvaluatorOptions};
+use jsonata_core::evaluator::{CancelToken, Context, Evaluator, EvaluatorError, EvaluatorOptions};
 
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::scope::Scope;
@@ -138,29 +139,38 @@ impl Compiled {
         if let Some(found) = tree::follow_plain_path(&self.linked, &scope.root) {
             return Ok(found.clone());
         }
+        let found = limits::watched(|token| {
+            let outgrown =
+                || format!("it took more memory than the limit of {} MiB", limits::MAX_GROWTH_MIB);
+            self.run(scope, token).map_err(|why| {
+                if token.is_cancelled() { outgrown() } else { why.message().to_owned() }
+            })
+        })?;
+        limits::check_size(&found)?;
+        Ok(plain(&found, 0)?.unwrap_or(found))
+    }
+
+    fn run(&self, scope: &Scope, token: &CancelToken) -> Result<Value, EvaluatorError> {
         let options = EvaluatorOptions {
             timeout_ms: Some(MAX_MILLISECONDS),
             max_stack_depth: Some(MAX_DEPTH),
             max_sequence_length: Some(MAX_LIST_ITEMS),
-            cancel: None,
+            cancel: Some(token.clone()),
         };
         let mut evaluator = Evaluator::with_options(Context::new(), options);
-        let mut run = || -> Result<Value, EvaluatorError> {
-            for function in &self.functions {
-                function.register(&mut evaluator, scope.started_ms)?;
-            }
-            if let Some((name, function)) = self.extra.clone() {
-                evaluator.register_fn(name, move |arguments: &[Value]| Ok(function(arguments)))?;
-            }
-            if !value::any_wide() {
-                return evaluator.evaluate(&self.linked, &scope.root);
-            }
-            ordering::register(&mut evaluator)?;
-            let guarded = self.guarded.get_or_init(|| ordering::guard(&self.linked));
-            evaluator.evaluate(guarded, &scope.root)
-        };
-        let found = run().map_err(|error| error.message().to_owned())?;
-        Ok(plain(&found, 0)?.unwrap_or(found))
+
+        for function in &self.functions {
+            function.register(&mut evaluator, scope.started_ms)?;
+        }
+        if let Some((name, function)) = self.extra.clone() {
+            evaluator.register_fn(name, move |arguments: &[Value]| Ok(function(arguments)))?;
+        }
+        if !value::any_wide() {
+            return evaluator.evaluate(&self.linked, &scope.root);
+        }
+        ordering::register(&mut evaluator)?;
+        let guarded = self.guarded.get_or_init(|| ordering::guard(&self.linked));
+        evaluator.evaluate(guarded, &scope.root)
     }
 }
 
@@ -177,6 +187,7 @@ fn parse(source: &str) -> Result<AstNode, String> {
 
 fn compile(written: AstNode, extra: Option<(&'static str, Arc<ExtraFunction>)>) -> Code {
     let mut linked = written.clone();
+    limits::guard(&mut linked);
     let functions = functions::link(&mut linked);
     Code::Jsonata(Box::new(Compiled {
         written,
