@@ -77,12 +77,12 @@ pub(crate) fn settings(plan: &Plan) -> Vec<(String, String)> {
 pub(crate) fn plain_scenario(plan: &Plan) -> Scenario {
     let required =
         plan.workflow.vars.iter().filter(|var| matches!(var.fallback, Fallback::Required));
-    let delivery = match plan.webhook() {
-        Some(_) => Delivery { json: Some(Json::Object(Vec::new())), ..Delivery::default() },
-        None => Delivery { tick: true, ..Delivery::default() },
-    };
+    // What a filter lets through, or what a poll finds, cannot be guessed. Such a spec is run by hand.
+    let open = plan.webhook().filter(|webhook| webhook.when.is_none());
+    let delivery =
+        open.map(|_| Delivery { json: Some(Json::Object(Vec::new())), ..Delivery::default() });
     Scenario {
-        deliveries: Vec::from_iter(plan.trigger.as_ref().map(|_| delivery)),
+        deliveries: Vec::from_iter(delivery),
         vars: required.map(|var| (var.name.clone(), sample(var.kind))).collect(),
         ..Scenario::default()
     }

@@ -128,7 +128,9 @@ pub fn pins(spec: &Document, folder: &Path) -> Result<BTreeMap<String, Pin>, Inv
     let mut pending = vec![(document::Path::root(), &whole)];
     while let Some((at, json)) = pending.pop() {
         let action = json.get("action").and_then(Json::as_str);
-        if let (Some("component"), Some(id)) = (action, json.get("use").and_then(Json::as_str)) {
+        let calls =
+            action == Some("component") || json.get("type").and_then(Json::as_str) == Some("poll");
+        if let Some(id) = json.get("use").and_then(Json::as_str).filter(|_| calls) {
             match pin(id, folder) {
                 Ok(pin) => pins.extend(pin.map(|pin| (id.to_owned(), pin))),
                 Err(Refusal { message, help }) => {

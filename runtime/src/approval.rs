@@ -12,7 +12,7 @@ use crate::value::{self, Value};
 /// Who answers when a run asks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Approver {
-    /// Whoever writes a line to stdin.
+    /// Whoever writes a line to stdin. Without one, the run is stored.
     #[default]
     Terminal,
     /// Nobody: all is approved.
@@ -50,6 +50,8 @@ pub struct Pending {
     pub question: Question,
     /// What names it to whoever decides. It is empty until the run is stored.
     pub key: String,
+    /// Whether it was put at a terminal, where nobody answered. That also counts as a failure.
+    pub unanswered: bool,
     /// Whether it was posted to Slack.
     pub posted: bool,
 }
@@ -140,17 +142,18 @@ impl Run {
             _ if self.item.is_some() => Err(refuse("a loop item cannot ask for approval")),
             (Some((asked, decision)), _) if asked == question || !decision.approved => Ok(decision),
             (Some(_), _) => Err(refuse("this is no longer what was approved, so it was not done")),
-            (None, Approver::Later) => {
-                let pending = Pending { question, key: String::new(), posted: false };
-                return Err(Halt::Paused(Box::new(pending)));
-            }
+            (None, Approver::Later) => return Err(pause(question, false)),
             (None, Approver::All) => {
                 tell(&format!("approved {name}, by --approve-all"));
                 Ok(Decision::new(true, ""))
             }
-            (None, Approver::Terminal) => at_terminal(&question).ok_or_else(|| {
-                refuse("nobody answered; pass --approve-all, or --approve-later to store the run")
-            }),
+            (None, Approver::Terminal) => match at_terminal(&question) {
+                Some(decision) => Ok(decision),
+                None if self.step.wrote && question.request.is_some() => {
+                    Err(refuse("nobody answered"))
+                }
+                None => return Err(pause(question, true)),
+            },
         };
         let decision = self.or_fail(&name, decision)?;
         self.decided.push((question, decision.clone()));
@@ -162,6 +165,10 @@ impl Run {
         let reason = decision.reason.as_deref().unwrap_or("the approver said no");
         self.or_fail(name, Err(Error::new(Kind::Rejected, reason)))
     }
+}
+
+fn pause(question: Question, unanswered: bool) -> Halt {
+    Halt::Paused(Box::new(Pending { question, key: String::new(), unanswered, posted: false }))
 }
 
 fn at_terminal(question: &Question) -> Option<Decision> {

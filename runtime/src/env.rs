@@ -75,7 +75,7 @@ impl Env {
         let missing: Vec<&str> = names
             .into_iter()
             .map(String::as_str)
-            .filter(|name| self.get(name).is_none() && seen.insert(*name))
+            .filter(|name| self.secret(name).is_none() && seen.insert(*name))
             .collect();
         let message = || format!("set these in the environment: {}", missing.join(", "));
         if missing.is_empty() { Ok(()) } else { Err(Error::new(Kind::Setup, message())) }

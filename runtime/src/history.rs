@@ -38,7 +38,7 @@ impl Run {
     }
 
     pub(crate) fn note_done(&mut self, name: &str, result: &Value) {
-        if self.item.is_none() && self.shared.approver == Approver::Later {
+        if self.item.is_none() && self.shared.approver != Approver::All {
             self.history.done.push((name.to_owned(), result.clone()));
         }
     }

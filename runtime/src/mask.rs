@@ -197,12 +197,15 @@ fn parts(secret: &str) -> Vec<String> {
     wholes.into_iter().chain(long.map(str::to_owned)).collect()
 }
 
-fn spellings(secret: &str) -> Vec<String> {
+/// The ways in which `secret` may be written, always in the same order.
+pub fn spellings(secret: &str) -> Vec<String> {
     let mut all = Vec::new();
     for secret in &parts(secret) {
         let quoted = json::compact(&secret.as_str().into());
         let in_json = &quoted[1..quoted.len() - 1];
         all.extend([secret.clone(), in_json.to_owned(), in_json.replace('/', "\\/")]);
+        // JSON within a string of other JSON.
+        all.push(in_json.replace('\\', "\\\\").replace('"', "\\\""));
         // What Python, Go, Gson and .NET escape beyond what they must.
         for (escaped, upper_case) in
             [("", false), ("&<>", false), ("&<>='", false), ("&<>+'", true)]

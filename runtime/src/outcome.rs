@@ -78,6 +78,13 @@ impl Outcome {
             }
             Some(Halt::Failed { step: None, error }) => (Some(mask(&error.message)), None),
             Some(Halt::Skipped { step, reason }) => (None, Some((step, mask(&reason)))),
+            Some(Halt::Paused(at)) if at.unanswered => (
+                Some(format!(
+                    "Step \"{}\": nobody answered, so the run is stored for `approve` or `reject`",
+                    at.question.step
+                )),
+                None,
+            ),
             Some(Halt::Completed | Halt::Paused(_)) | None => (None, None),
         };
         let (output, decided) = (masker.value(output), Vec::new());

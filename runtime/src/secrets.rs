@@ -27,18 +27,12 @@ pub(crate) struct Destination<'a> {
 }
 
 impl Secrets {
-    /// Reads `names` from `env`, and lists those that it lacks.
-    pub(crate) fn read<'a>(names: &'a [String], env: &Env) -> (Self, Vec<&'a str>) {
-        let (mut values, mut missing) = (Vec::new(), Vec::new());
-        for name in names {
-            // A secret read from a file often ends in a line break that is no part of it.
-            match env.get(name).map(|value| value.trim_end_matches(['\r', '\n'])) {
-                Some(value) => values.push((name.clone(), value.to_owned())),
-                None => missing.push(name.as_str()),
-            }
-        }
+    /// Reads those of `names` that `env` has.
+    pub(crate) fn read<'a>(names: impl Iterator<Item = &'a str>, env: &Env) -> Self {
+        let values = names.filter_map(|name| Some((name.to_owned(), env.secret(name)?.to_owned())));
+        let values: Vec<(String, String)> = values.collect();
         let masker = Masker::new(values.iter().map(|(name, value)| (&**name, &**value)));
-        (Self { values, masker, tokens: Tokens::default(), homes: Mutex::default() }, missing)
+        Self { values, masker, tokens: Tokens::default(), homes: Mutex::default() }
     }
 
     pub(crate) fn get(&self, name: &str) -> Result<&str> {

@@ -11,12 +11,16 @@ use crate::env::Env;
 use crate::error::{Error, Flow, Halt, Kind, Result};
 use crate::http::{Client, Outgoing};
 use crate::json;
+use crate::mask::Masker;
 use crate::outcome::Outcome;
 use crate::run::{Run, Shared};
 use crate::scope::{RESERVED, Scope};
 use crate::secrets::Secrets;
 use crate::value::{self, Value};
 use crate::vars::Var;
+
+/// The variable that holds the token of a server's routes for runs and approvals.
+pub const TOKEN_VARIABLE: &str = "LOCKSTEP_SERVE_TOKEN";
 
 /// What a workflow needs before its first step.
 #[derive(Clone, Debug, Default)]
@@ -109,6 +113,15 @@ impl Workflow {
         Some(format!("there is no var `{name}`; this workflow has: {known}"))
     }
 
+    /// What masks each of its secrets that `env` has.
+    pub fn masker(&self, env: &Env) -> Masker {
+        Secrets::read(self.all_secrets(), env).masker
+    }
+
+    fn all_secrets(&self) -> impl Iterator<Item = &str> {
+        self.secrets.iter().chain(&self.server_secrets).map(String::as_str).chain([TOKEN_VARIABLE])
+    }
+
     /// Fails if a run would fail before its first step.
     pub fn check(&self, start: &Start) -> Result<()> {
         self.prepare(start).map(drop)
@@ -116,8 +129,7 @@ impl Workflow {
 
     /// Checks that nothing is missing, and then runs `steps`.
     pub fn run(&self, mut start: Start, steps: impl FnOnce(&mut Run) -> Flow) -> Outcome {
-        let names = [&self.secrets[..], &self.server_secrets].concat();
-        let (secrets, _) = Secrets::read(&names, &start.env);
+        let secrets = Secrets::read(self.all_secrets(), &start.env);
         let (scope, clock, client) = match self.prepare(&start) {
             Ok(prepared) => prepared,
             Err(error) => return Outcome::not_started(error, &secrets.masker),
@@ -135,8 +147,7 @@ impl Workflow {
         let steps = |run: &mut Run| {
             let ending = steps(run);
             let goes_on = !matches!(ending, Err(Halt::Failed { .. } | Halt::Paused(_)));
-            let ending = run.deferred.take_if(|_| goes_on).map_or(ending, Err);
-            run.wind_up(0, ending)
+            run.deferred.take_if(|_| goes_on).map_or(ending, Err)
         };
         let ending = match &self.keeper {
             Some(keeper) => keeper.around(&mut run, &start, Box::new(steps)),
@@ -147,6 +158,8 @@ impl Workflow {
                 other => other,
             }),
         };
+        // Only now that all else is stored may a dedupe key say that this run is done.
+        let ending = run.wind_up(0, ending);
         Outcome::of(run, ending.err())
     }
 
@@ -168,8 +181,11 @@ impl Workflow {
         }
 
         let clock = Clock::new(&start.env)?;
-        let prepared = start.trigger.as_ref().and_then(|text| json::parse(text).ok());
-        let trigger = prepared.unwrap_or_else(|| plain_trigger(&start.input, &[]));
+        let trigger = match &start.trigger {
+            Some(text) => json::parse(text)
+                .map_err(|why| Error::new(Kind::Input, format!("the trigger: {why}")))?,
+            None => plain_trigger(&start.input, &[]),
+        };
         let given = [start.input.as_str().into(), value::object(vars), trigger];
         let root = value::object(RESERVED.into_iter().zip(given));
         let client = start.client.clone().map_or_else(|| Client::new(&start.env).map(Arc::new), Ok);

@@ -289,6 +289,35 @@ fn of_many_decisions_at_once_one_counts_and_a_forged_click_is_none() {
 }
 
 #[test]
+fn a_stored_run_keeps_its_vars_and_data_that_spells_a_secret() {
+    let steps = format!(
+        "    - {{ step: up, type: validate, assert: 1 = 2 }}\n    - {{ step: sure, type: approval }}\n{ACT}"
+    );
+    let (sandbox, sink) = served(", when: trigger.account = 'acct_1234'", &steps);
+    sandbox.edit(
+        "agent.yaml",
+        "{{ trigger.n }}'",
+        "{{ vars.place }}-{{ trigger.account }}', headers: { x-account: '${ACCOUNT}' }",
+    );
+    sandbox.edit(
+        "agent.yaml",
+        "agent:",
+        "vars: { place: { type: string, default: prod } }\nagent:",
+    );
+    sandbox.write(".env", "ACCOUNT=acct_1234\nno_proxy=127.0.0.1\n");
+    let server = Server::start(&sandbox, &["--var=place=staging"]);
+    let id = server.deliver(json!({ "account": "acct_1234" })).1["id"].as_str().unwrap().to_owned();
+    server.settle();
+    drop(server);
+
+    sandbox.edit("agent.yaml", "1 = 2", "1 = 1");
+    let paused = sandbox.sh(&format!("lockstep retry . {id} --json")).exits(0).json();
+    sandbox.sh("grep -r acct_1234 log $LOCKSTEP_STATE_DIR").exits(1);
+    sandbox.sh(&format!("lockstep approve . {}", paused["pending"]["key"])).exits(0);
+    assert_eq!(sink.count("staging-acct_1234"), 1);
+}
+
+#[test]
 fn each_kind_of_poll_starts_only_what_is_new() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -43,6 +43,7 @@ fn at_a_terminal_only_yes_approves_and_only_a_completed_run_is_remembered() {
     answer("\\n").exits(2).says("rejected");
     answer("yeah\\n").exits(2);
     answer("no: too early\\n").exits(2).says("too early");
+    sandbox.sh("lockstep approvals .").says("x-input: is one");
     sandbox.sh("lockstep state get . last").exits(2).says("`last` is not remembered");
     assert_eq!(sink.count("act"), 0);
 

@@ -15,9 +15,7 @@ pub(super) fn text(source: &str, steps: &HashSet<String>) -> (String, Vec<String
     while let Some(start) = rest.find('{') {
         rewritten += &rest[..start];
         rest = &rest[start..];
-        // A `${NAME}` is a secret.
-        let found =
-            placeholder(rest).filter(|_| !rewritten.ends_with('$') || rest.starts_with("{{"));
+        let found = placeholder(rest);
         let (piece, length) = match found.map(|(key, written)| (path(key, steps), key, written)) {
             Some((_, "input", written)) => ("{{ input }}".to_owned(), written.len()),
             Some((Some(path), _, written)) => {

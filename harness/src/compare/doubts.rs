@@ -83,6 +83,15 @@ pub(super) fn find(comparison: &Comparison<'_>, sides: [&Observed; 2]) -> Vec<Fi
                     .detail(detail),
             );
         }
+    } else if sides.into_iter().all(started_nothing) {
+        if comparison.scenario.expect == Default::default() && !comparison.scenario.derived {
+            let detail =
+                "Deliver something that the trigger takes, or say in `expect` that nothing starts.";
+            doubts.push(
+                Finding::new(Kind::NotStarted, "no delivery started a run on either side")
+                    .detail(detail),
+            );
+        }
     } else if let [Some(why), Some(_)] = sides.map(failure_before_first_step) {
         let expect = &comparison.scenario.expect;
         let says_so = expect.exit.is_some_and(|exit| exit != 0)
@@ -144,6 +153,11 @@ pub(super) fn first_race(observed: &Observed) -> Option<(usize, usize)> {
         });
         shared.min().map(|position| (index, position))
     })
+}
+
+fn started_nothing(observed: &Observed) -> bool {
+    let status = |run: &Run| run.report()?.get("status").cloned();
+    observed.runs.iter().all(|run| status(run) == Some("not_started".into()))
 }
 
 fn failure_before_first_step(observed: &Observed) -> Option<String> {

@@ -138,7 +138,11 @@ fn may_have_happened(run: &Run, exchange: &Exchange) -> bool {
             || upserts
             || is_model_call(request)
     };
-    let repeatable = run.purpose(exchange).map_or_else(by_its_looks, |purpose| purpose.repeatable);
+    // Of a side that keeps a journal, only a poll is not in it, and a poll is made to be repeated.
+    let is_poll = || run.report().is_some_and(|report| report.get("replies").is_some());
+    let repeatable = run
+        .purpose(exchange)
+        .map_or_else(|| by_its_looks() || is_poll(), |purpose| purpose.repeatable);
     !repeatable && (response.fault.is_some() || (response.status >= 500 && response.status != 501))
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Server {
     /// The process, its address and a client for it.
     running: Option<(duct::ReaderHandle, String, Client)>,
     authorization: [(String, String); 1],
+    /// What it says of its trigger.
+    trigger: Json,
     /// What it answered to deliveries and decisions.
     pub(super) replies: Vec<Json>,
 }
@@ -29,7 +31,7 @@ pub(super) struct Server {
 impl Server {
     pub(super) fn new(script: &Script) -> Self {
         let authorization = [("authorization".to_owned(), format!("Bearer {}", script.token))];
-        Self { running: None, authorization, replies: Vec::new() }
+        Self { running: None, authorization, trigger: Json::Null, replies: Vec::new() }
     }
 
     /// Starts it, unless it is running and not to be started `afresh`.
@@ -42,6 +44,7 @@ impl Server {
         BufReader::new(&process).read_line(&mut line)?;
         let announced = Json::parse(line.as_bytes()).unwrap_or_default();
         let url = announced.get("url").and_then(Json::as_str).map(str::to_owned);
+        self.trigger = announced.get("trigger").cloned().unwrap_or_default();
         let client = Client::new(&Default::default()).map_err(io::Error::other)?;
         self.running = Some((process, url.unwrap_or_default(), client));
         self.waiting().map(drop)
@@ -101,10 +104,11 @@ impl Server {
         self.get("/runs", "runs")?.items().iter().rev().map(report).collect()
     }
 
-    /// What `state get --json` would print.
+    /// What `state get --json` would print, and its trigger.
     pub(super) fn state(&self) -> io::Result<Json> {
         let (_, mut state) = self.send("GET", "/state", &self.authorization, None)?;
         state.remove("success");
+        state.set("trigger", self.trigger.clone());
         Ok(state)
     }
 

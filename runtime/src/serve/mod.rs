@@ -13,10 +13,10 @@ use crate::run::Run;
 use crate::schedule::Schedule;
 use crate::value::Value;
 
+pub use crate::workflow::TOKEN_VARIABLE;
 pub use commands::commands;
 pub use listen::MAX_BODY_BYTES;
 pub use poll::{Newness, Poll};
-pub use routes::TOKEN_VARIABLE;
 pub use server::{Options, serve};
 pub use signature::Signature;
 pub use webhook::{Auth, Webhook};
@@ -34,6 +34,20 @@ pub enum Trigger<'a> {
     Poll(Poll, &'a Fetch<'a>),
     /// The time.
     Schedule(Box<Schedule>),
+}
+
+impl Trigger<'_> {
+    /// Its settings, but for expressions. No single request shows them all.
+    fn describe(&self) -> String {
+        match self {
+            Self::Manual => "none".to_owned(),
+            Self::Webhook(hook) => {
+                format!("webhook for {:?}, waiting {:?} ms", hook.auth, hook.wait_ms)
+            }
+            Self::Poll(poll, _) => format!("poll every {} s for {:?}", poll.seconds, poll.newness),
+            Self::Schedule(schedule) => format!("{schedule}, on overlap {:?}", schedule.overlap),
+        }
+    }
 }
 
 impl From<Webhook> for Trigger<'_> {

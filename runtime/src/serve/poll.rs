@@ -4,11 +4,13 @@ use std::cmp::Ordering;
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
+use super::server::Server;
 use crate::error::{Error, Kind, Result};
 use crate::expr::Expr;
 use crate::json;
+use crate::mask::Masker;
 use crate::scope::Scope;
-use crate::store::{Store, runs};
+use crate::store::runs::{self, Arrival};
 use crate::value::{self, Value};
 use crate::workflow::trigger;
 
@@ -60,16 +62,19 @@ impl Poll {
     }
 
     /// Queues what is new in `result` and marks it as seen, in one step. Gives the runs' ids.
-    pub(super) fn queue_new(&self, result: &Value, store: &Store, now: i64) -> Result<Vec<String>> {
-        let items = self.identified(result, now)?;
-        store.change(|data| {
+    pub(super) fn queue_new(&self, result: &Value, server: &Server<'_>) -> Result<Vec<String>> {
+        let (now, sealer) = (server.now(), server.sealer());
+        let items = self.identified(result, now, sealer.masker)?;
+        server.store.change(|data| {
             let new = match self.take_new(data, items, now)? {
                 Ok(new) => new.into_iter().map(|(_, item)| item),
                 Err(error) => return Ok(Err(error)),
             };
             let add = |input: &Value, fields: &Value| {
-                let trigger = json::compact(&trigger(fields, &[], input));
-                runs::add(data, &json::compact(input), Some(&trigger), now)
+                let (trigger, vars) = (trigger(fields, &[], input), &server.start.vars);
+                let arrival =
+                    Arrival { input: &json::compact(input), trigger: Some(&trigger), vars };
+                runs::add(data, Some(&arrival.sealed(sealer)), now)
             };
             if !self.batched || new.len() == 0 {
                 return new.map(|item| add(&item, &item)).collect::<Result<_, _>>().map(Ok);
@@ -79,7 +84,7 @@ impl Poll {
         })?
     }
 
-    fn identified(&self, result: &Value, now: i64) -> Result<Vec<Item>> {
+    fn identified(&self, result: &Value, now: i64, masker: &Masker) -> Result<Vec<Item>> {
         let picked =
             self.items.as_ref().map(|list| list.evaluate(&Scope::new(result.clone(), now)));
         let items = match picked.transpose()?.unwrap_or_else(|| result.clone()) {
@@ -93,7 +98,9 @@ impl Poll {
             }
         };
         let identify = |item: Value| match self.id.evaluate(&Scope::new(item.clone(), now))? {
-            id if id.is_number() || id.as_str().is_some_and(|id| !id.is_empty()) => Ok((id, item)),
+            id if id.is_number() || id.as_str().is_some_and(|id| !id.is_empty()) => {
+                Ok((masker.value(&id), item))
+            }
             other => Err(self.id.unexpected(&other, "a number, or text that is not empty,")),
         };
         items.into_iter().map(identify).collect()

@@ -8,19 +8,16 @@ use tokio::sync::oneshot;
 use super::listen::{Incoming, Reply};
 use super::server::Server;
 use super::webhook::Verdict;
-use super::{Auth, Signature, Trigger, Webhook};
+use super::{Auth, Signature, TOKEN_VARIABLE, Trigger, Webhook};
 use crate::approval::Decision;
 use crate::cli::tell;
 use crate::error::Result;
 use crate::json;
 use crate::outcome::Outcome;
 use crate::scope::Scope;
-use crate::store::runs::{self, Refusal};
+use crate::store::runs::{self, Arrival, Refusal};
 use crate::store::{APPROVE_BUTTON, Memory, REJECT_BUTTON, SLACK_SIGNING_SECRET};
 use crate::value::{self, Value};
-
-/// The variable that holds the token of the routes for runs and approvals.
-pub const TOKEN_VARIABLE: &str = "LOCKSTEP_SERVE_TOKEN";
 
 const MAX_QUEUED: usize = 10_000;
 const LISTED_RUNS: u32 = 10_000;
@@ -63,7 +60,9 @@ impl Server<'_> {
                     None => refused(Refusal::Unknown),
                 }
             }
-            ("POST", ["runs", id, "retry"]) => self.queued(self.store.retry(id)?),
+            ("POST", ["runs", id, "retry"]) => {
+                self.queued(self.store.change(|data| runs::retry(data, id, self.source()))?)
+            }
             ("POST", ["runs", id, "approve"]) => {
                 let waiting = self.store.approvals()?;
                 let own = waiting.iter().find(|at| text(at, "id") == Some(id));
@@ -71,7 +70,9 @@ impl Server<'_> {
             }
             ("GET", ["approvals"]) => list("approvals", self.store.approvals()?),
             ("POST", ["approvals", key, "approve"]) => self.decide_by_body(key, request)?,
-            ("GET", ["state"]) => Reply::of(200, self.store.snapshot(self.now())?),
+            ("GET", ["state"]) => {
+                Reply::of(200, self.store.snapshot(self.program.workflow, self.now())?)
+            }
             ("POST", ["schedule", "run-now"]) => self.run_now()?,
             ("GET", ["triggers", "ignored"]) => {
                 let entry = |time: &i64| {
@@ -113,13 +114,19 @@ impl Server<'_> {
     }
 
     /// The run is on disk before its caller hears of it.
-    fn start_run(&self, input: &str, trigger: Option<&str>, wait_ms: Option<u64>) -> Result<Reply> {
+    fn start_run(
+        &self,
+        input: &str,
+        trigger: Option<&Value>,
+        wait_ms: Option<u64>,
+    ) -> Result<Reply> {
+        let arrival = Arrival { input, trigger, vars: &self.start.vars }.sealed(self.sealer());
         // Held until the caller is noted, since the run may end at any time once it is on disk.
         let mut board = self.board();
         if board.waiting >= MAX_QUEUED || self.stop.load(Ordering::Relaxed) {
             return Ok(Reply::error(503, "the server takes no more runs for now"));
         }
-        let id = self.store.change(|data| runs::add(data, input, trigger, self.now()))?;
+        let id = self.store.change(|data| runs::add(data, Some(&arrival), self.now()))?;
         self.wake(&mut board, 1);
         let Some(wait_ms) = wait_ms else { return Ok(Reply::of(201, about(&id, "queued"))) };
 
@@ -210,8 +217,9 @@ impl Server<'_> {
 
     fn decide(&self, key: &str, approved: bool, reason: &str) -> Result<Reply> {
         let decision = Decision::new(approved, &self.masker.text(reason));
-        let source = self.memory().map_or("", |memory| &memory.source);
-        let decided = self.store.decide(key, &decision, source, self.now())?;
+        let decided = self
+            .store
+            .change(|data| runs::decide(data, key, &decision, self.source(), self.now()))?;
         if decided == Err(Refusal::Changed) {
             tell(&format!("{key} was not approved: {}", Refusal::Changed.describe().1));
         }
@@ -227,6 +235,10 @@ impl Server<'_> {
 
     fn admits(&self, auth: &Auth, request: &Incoming) -> bool {
         auth.admits(request, auth.secret().and_then(|name| self.start.env.secret(name)), self.now())
+    }
+
+    fn source(&self) -> &str {
+        self.memory().map_or("", |memory| &memory.source)
     }
 
     fn memory(&self) -> Option<&Memory> {

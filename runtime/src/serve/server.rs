@@ -19,7 +19,7 @@ use crate::json;
 use crate::mask::Masker;
 use crate::run::{Start, Workflow};
 use crate::schedule::{Job, stop_signal};
-use crate::store::{Memory, Store};
+use crate::store::{Memory, Sealer, Store};
 use crate::value::{self, Value};
 
 const NAP: Duration = Duration::from_millis(100);
@@ -97,7 +97,14 @@ pub fn serve(program: Program<'_>, trigger: &Trigger<'_>, options: &Options) -> 
                 server.store.tidy(server.now()).unwrap_or_else(complain);
             }
         }));
-        let is_done = || all.iter().all(|thread| thread.is_finished());
+        let is_done = || {
+            let is_done = all.iter().all(|thread| thread.is_finished());
+            // Whoever still waits is told the id of a run that is to go on at the next start.
+            if is_done {
+                server.board().callers.clear();
+            }
+            is_done
+        };
         let listened = listen(listener, &|request| server.answer(request), &is_done);
         server.stop.store(true, Ordering::Relaxed);
         listened.map_err(|cause| setup(format!("cannot listen: {cause}")))
@@ -107,13 +114,10 @@ pub fn serve(program: Program<'_>, trigger: &Trigger<'_>, options: &Options) -> 
 impl<'a> Server<'a> {
     fn new(program: Program<'a>, trigger: &'a Trigger<'a>) -> Result<Self> {
         let (workflow, mut start) = (program.workflow, program.unattended()?);
-        let mut names = [&workflow.secrets[..], &workflow.server_secrets].concat();
-        start.env.require(&names)?;
+        start.env.require(workflow.secrets.iter().chain(&workflow.server_secrets))?;
         workflow.check(&start)?;
         start.client = Some(Arc::new(Client::new(&start.env)?));
-        names.push(TOKEN_VARIABLE.to_owned());
-        let masker =
-            Masker::new(names.iter().filter_map(|name| Some((&**name, start.env.secret(name)?))));
+        let masker = workflow.masker(&start.env);
         let (store, clock) = (Store::of(workflow, &start)?, Clock::new(&start.env)?);
         let (board, changed) = Default::default();
         Ok(Self {
@@ -134,6 +138,10 @@ impl<'a> Server<'a> {
         self.clock.now().as_millisecond()
     }
 
+    pub(super) fn sealer(&self) -> Sealer<'_> {
+        Sealer { masker: &self.masker, env: &self.start.env }
+    }
+
     pub(super) fn board(&self) -> MutexGuard<'_, Board> {
         self.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -147,17 +155,17 @@ impl<'a> Server<'a> {
     /// Polls once, and gives the ids of the runs that this queued.
     pub(super) fn poll(&self, poll: &Poll, fetch: &Fetch<'_>) -> Result<Vec<String>> {
         let workflow = Workflow { keeper: None, ..self.program.workflow.clone() };
+        // The outcome's own copy is masked.
+        let mut result = Value::Null;
         let outcome = workflow.run(self.fresh_start(), |run| {
             Memory::of(self.program.workflow)
-                .map_or(Ok(()), |memory| memory.show(run, &self.store))?;
-            run.step("poll", fetch)
+                .map_or(Ok(()), |memory| memory.show(run, &self.store, &self.start.env))?;
+            run.step("poll", |run| fetch(run).inspect(|given| result = given.clone()))
         });
-        let failure = || Error::new(Kind::Response, outcome.error.clone().unwrap_or_default());
-        let ids = poll.queue_new(
-            outcome.output.get("poll").ok_or_else(failure)?,
-            &self.store,
-            self.now(),
-        )?;
+        outcome.error.map_or(Ok(()), |why| Err(Error::new(Kind::Response, why)))?;
+        let ids = poll
+            .queue_new(&result, self)
+            .map_err(|error| Error::new(error.kind, self.masker.text(&error.message)))?;
         self.wake(&mut self.board(), ids.len());
         Ok(ids)
     }
@@ -175,7 +183,12 @@ impl<'a> Server<'a> {
             tell(&format!("runs that wait for approval: {count}; `approvals` shows them"));
         }
         if self.program.flags.json {
-            cli::print(&(json::compact(&value::object([("url", url.into())])) + "\n"));
+            cli::print(
+                &(json::compact(&value::object([
+                    ("url", url.into()),
+                    ("trigger", self.trigger.describe().into()),
+                ])) + "\n"),
+            );
         }
         Ok(())
     }
@@ -207,7 +220,9 @@ impl<'a> Server<'a> {
     }
 
     fn work_once(&self) -> Result<()> {
-        let Some(taken) = self.store.take(None)? else { return Ok(()) };
+        let Some(taken) = self.store.change(|data| self.store.take(data, None))? else {
+            return Ok(());
+        };
         let id = taken.id.clone();
         let outcome =
             self.store.work(taken, self.fresh_start(), self.now(), |start| match self.trigger {

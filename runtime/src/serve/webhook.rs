@@ -16,6 +16,9 @@ use crate::workflow::trigger;
 const CREDENTIAL_WORDS: &str =
     "api-key apikey authorization cookie credential password secret signature token x-amz-security";
 
+/// A stored run holds its body some levels down, and JSON is read only to a depth of 128.
+const MAX_DEPTH: usize = 100;
+
 /// A trigger that takes `POST /webhook`.
 #[derive(Clone, Debug)]
 pub struct Webhook {
@@ -50,7 +53,7 @@ pub enum Auth {
 pub(super) enum Verdict {
     Answer(Reply),
     Ignore,
-    Start { input: String, trigger: String },
+    Start { input: String, trigger: Value },
 }
 
 impl Auth {
@@ -115,7 +118,7 @@ impl Webhook {
         self.answers_challenge = true;
     }
 
-    /// The request has been admitted. What is to be stored of it is masked.
+    /// The request has been admitted.
     pub(super) fn judge(&self, request: &Incoming, masker: &Masker, now_ms: i64) -> Verdict {
         let Ok(text) = std::str::from_utf8(&request.body) else {
             return Verdict::Answer(Reply::error(400, "the body is not UTF-8"));
@@ -123,15 +126,18 @@ impl Webhook {
         let label = request.headers.get("content-type").and_then(|label| label.to_str().ok());
         let media = label.unwrap_or_default().split(';').next().unwrap_or_default();
         let is_json = media.trim().to_ascii_lowercase().ends_with("json");
-        let (input, body) = match json::parse(text).map(|body| masker.value(&body)) {
+        let (input, body) = match json::parse(text) {
+            Ok(body) if depth(&body) > MAX_DEPTH => {
+                return Verdict::Answer(Reply::error(
+                    400,
+                    &format!("the body is nested more than {MAX_DEPTH} deep"),
+                ));
+            }
             Ok(body) if is_json => (json::compact(&body), body),
             Err(why) if is_json => {
                 return Verdict::Answer(Reply::error(400, &format!("the body is not JSON: {why}")));
             }
-            parsed => {
-                let text = masker.text(text).into_owned();
-                (text.clone(), parsed.unwrap_or(text.into()))
-            }
+            parsed => (text.to_owned(), parsed.unwrap_or_else(|_| text.into())),
         };
         let field = |name| body.get(name).and_then(Value::as_str);
         if let (true, Some("url_verification"), Some(challenge)) =
@@ -139,10 +145,10 @@ impl Webhook {
         {
             return Verdict::Answer(Reply::new(200, [("challenge", challenge.into())]));
         }
-        match self.filter(&body, &self.shown_headers(&request.headers, masker), now_ms) {
-            Ok(Some(trigger)) => Verdict::Start { input, trigger: json::compact(&trigger) },
+        match self.filter(&body, &self.shown_headers(&request.headers), now_ms) {
+            Ok(Some(trigger)) => Verdict::Start { input, trigger },
             Ok(None) => Verdict::Ignore,
-            Err(error) => Verdict::Answer(Reply::error(422, &error.message)),
+            Err(error) => Verdict::Answer(Reply::error(422, &masker.text(&error.message))),
         }
     }
 
@@ -165,7 +171,7 @@ impl Webhook {
         Ok(Some(if self.map.is_empty() { unmapped } else { trigger(&mapped, headers, body) }))
     }
 
-    fn shown_headers(&self, headers: &HeaderMap, masker: &Masker) -> Vec<(String, String)> {
+    fn shown_headers(&self, headers: &HeaderMap) -> Vec<(String, String)> {
         let is_credential = |name: &str| {
             matches!(&self.auth, Auth::Signed(signed) if signed.header.eq_ignore_ascii_case(name))
                 || CREDENTIAL_WORDS.split(' ').any(|word| name.contains(word))
@@ -173,9 +179,20 @@ impl Webhook {
         let joined = |name| {
             let values =
                 headers.get_all(name).iter().map(|at| String::from_utf8_lossy(at.as_bytes()));
-            masker.text(&values.collect::<Vec<_>>().join(", ")).into_owned()
+            values.collect::<Vec<_>>().join(", ")
         };
         let names = headers.keys().filter(|name| !is_credential(name.as_str()));
         names.map(|name| (name.to_string(), joined(name))).collect()
     }
+}
+
+fn depth(data: &Value) -> usize {
+    let fields = data.as_object().into_iter().flat_map(|fields| fields.values());
+    data.as_array()
+        .into_iter()
+        .flatten()
+        .chain(fields)
+        .map(depth)
+        .max()
+        .map_or(0, |inner| inner + 1)
 }

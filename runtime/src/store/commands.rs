@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::runs::Refusal;
-use super::{Memory, Store};
+use super::runs::{self, Queued};
+use super::{Memory, Sealer, Store};
 use crate::approval::{Decision, Question};
 use crate::cli::{self, Commands, Program};
 use crate::clock::Clock;
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::run::Start;
-use crate::secrets::Secrets;
+
 use crate::value::{self, Value};
 
 const LISTED_RUNS: u32 = 100;
@@ -75,7 +75,9 @@ pub fn state_get(program: Program<'_>, name: Option<&str>) -> Result<u8> {
         Some((name, None)) => {
             return Err(Error::new(Kind::State, format!("`{name}` is not remembered")));
         }
-        None if program.flags.json => json::compact(&value::object(store.snapshot(now)?)),
+        None if program.flags.json => {
+            json::compact(&value::object(store.snapshot(program.workflow, now)?))
+        }
         None => json::pretty(&state),
     };
     Ok(cli::print(&(text + "\n")))
@@ -84,9 +86,9 @@ pub fn state_get(program: Program<'_>, name: Option<&str>) -> Result<u8> {
 /// Remembers `text` under `name`, as JSON if it is that.
 pub fn state_set(program: Program<'_>, name: &str, text: &str) -> Result<u8> {
     let (store, start, _) = open(program)?;
-    let (secrets, _) = Secrets::read(&program.workflow.secrets, &start.env);
-    let field = secrets.masker.value(&json::parse(text).unwrap_or_else(|_| text.into()));
-    store.remember(&BTreeMap::from([(name.to_owned(), field)]), None).map(|()| 0)
+    let sealer = Sealer { masker: &program.workflow.masker(&start.env), env: &start.env };
+    let field = json::parse(text).unwrap_or_else(|_| text.into());
+    store.remember(&BTreeMap::from([(name.to_owned(), field)]), None, sealer).map(|()| 0)
 }
 
 /// Prints each question that waits.
@@ -115,29 +117,35 @@ pub fn list_runs(program: Program<'_>) -> Result<u8> {
 
 /// Decides the question `key`, and does the rest of its run.
 pub fn decide(program: Program<'_>, key: &str, decision: &Decision) -> Result<u8> {
-    let source = Memory::of(program.workflow).map_or("", |memory| &memory.source);
-    queue_and_work(program, |store, now| store.decide(key, decision, source, now))
+    let masker = program.workflow.masker(&program.start()?.env);
+    let decision = Decision::new(
+        decision.approved,
+        &masker.text(decision.reason.as_deref().unwrap_or_default()),
+    );
+    queue_and_work(program, |data, source, now| runs::decide(data, key, &decision, source, now))
 }
 
 /// Runs the stored run `id` again.
 pub fn retry(program: Program<'_>, id: &str) -> Result<u8> {
-    queue_and_work(program, |store, _| store.retry(id))
+    queue_and_work(program, |data, source, _| runs::retry(data, id, source))
 }
 
 fn queue_and_work(
     program: Program<'_>,
-    queue: impl FnOnce(&Store, i64) -> Result<Result<String, Refusal>>,
+    queue: impl FnOnce(&rusqlite::Transaction, &str, i64) -> Queued,
 ) -> Result<u8> {
     let (store, start, now) = tidied(program)?;
     // A decision is made once, so it must not be spent on a run that cannot start.
     let resume = Some((String::new(), Decision::new(true, "")));
     program.workflow.check(&Start { resume, ..program.unattended()? })?;
 
-    let id =
-        queue(&store, now)?.map_err(|refusal| Error::new(Kind::State, refusal.describe().1))?;
-    let Some(taken) = store.take(Some(&id))? else {
-        return Ok(cli::print(&format!("The server has taken run {id}.\n")));
-    };
+    // In one step, so that no server takes the run, and no crash leaves it queued.
+    let source = Memory::of(program.workflow).map_or("", |memory| &memory.source);
+    let taken = store.change(|data| match queue(data, source, now)? {
+        Ok(id) => Ok(store.take(data, Some(&id))?.ok_or(runs::Refusal::Unknown)),
+        Err(refusal) => Ok(Err(refusal)),
+    })?;
+    let taken = taken.map_err(|refusal| Error::new(Kind::State, refusal.describe().1))?;
     Ok(cli::report(&store.work(taken, start, now, program.run), program.flags.json))
 }
 

@@ -24,7 +24,7 @@ const MIGRATIONS: [&str; 1] = ["
     CREATE TABLE runs (
         number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, status TEXT NOT NULL,
         time INTEGER NOT NULL, owner TEXT, key TEXT, source TEXT, question TEXT, approved INTEGER,
-        reason TEXT, posted TEXT, input TEXT, trigger TEXT, record TEXT, report TEXT
+        reason TEXT, posted TEXT, start TEXT, record TEXT, report TEXT
     );
     CREATE INDEX runs_by_status ON runs (status, number);
 "];

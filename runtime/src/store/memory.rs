@@ -3,11 +3,14 @@
 use std::any::Any;
 
 use super::notify::{Notifier, SLACK_SIGNING_SECRET};
-use super::{Store, digest, record};
+use super::runs::Refusal;
+use super::{Sealer, Store, digest, record};
 use crate::approval::Pending;
 use crate::cli::tell;
+use crate::env::Env;
 use crate::error::{Error, Flow, Halt, Kind, Result};
 use crate::run::{Run, Start, Workflow};
+use crate::value::{self, Value};
 use crate::workflow::{Keeper, Steps};
 
 /// The name under which expressions read what earlier runs remembered.
@@ -58,10 +61,18 @@ impl Memory {
         self.notifier.iter().flat_map(both).collect()
     }
 
+    /// The settings that no single run shows.
+    pub(super) fn describe(&self) -> Value {
+        value::object([
+            ("in_turn", self.in_turn.into()),
+            ("knows_its_source", (!self.source.is_empty()).into()),
+        ])
+    }
+
     /// Puts [`STATE`] in the scope of a run that has not had a step yet.
-    pub fn show(&self, run: &mut Run, store: &Store) -> Result<()> {
+    pub fn show(&self, run: &mut Run, store: &Store, env: &Env) -> Result<()> {
         if self.shows_state {
-            run.scope.insert(STATE, store.remembered()?);
+            run.scope.insert(STATE, store.recall(env)?);
             run.scope.given += 1;
         }
         Ok(())
@@ -79,18 +90,22 @@ impl Memory {
             return Ok(());
         }
         if decision.approved {
-            let message = "the workflow has changed since this run paused, so it was not resumed";
-            return Err(Error::new(Kind::Approval, message).into());
+            return Err(Error::new(Kind::Approval, Refusal::Changed.describe().1).into());
         }
         run.reject(&question.step, decision)
     }
 
     fn pause(&self, run: &mut Run, start: &Start, store: &Store, at: &mut Pending) -> Result<()> {
-        let record = record::save(run, &self.source, &at.question);
+        let record = sealer(run, start).seal(&record::save(run, &self.source, &at.question));
         let now = run.clock.now().as_millisecond();
         store.tidy(now)?;
         at.key = store.pause(start.id.as_deref(), &self.source, &at.question, &record, now)?;
-        match self.notifier.as_ref().map(|notifier| notifier.announce(run, at)) {
+        match self
+            .notifier
+            .as_ref()
+            .filter(|_| !at.unanswered)
+            .map(|notifier| notifier.announce(run, at))
+        {
             Some(Ok(posted)) => at.posted = store.note_posted(&at.key, &posted).is_ok(),
             Some(Err(error)) => tell(&format!("the approval could not be posted: {error}")),
             None => {}
@@ -109,7 +124,7 @@ impl Keeper for Memory {
         let turn = self.in_turn.then(|| store.lock_for("turn")).transpose()?;
         let waited = turn.iter().try_for_each(|turn| turn.lock());
         waited.map_err(|cause| Error::new(Kind::State, format!("cannot take turns: {cause}")))?;
-        self.show(run, &store)?;
+        self.show(run, &store, &start.env)?;
         self.resume(run, start, &store)?;
 
         let mut ending = steps(run);
@@ -117,9 +132,16 @@ impl Keeper for Memory {
             Err(Halt::Paused(pending)) => self.pause(run, start, &store, pending)?,
             Err(Halt::Failed { .. }) => {}
             _ if run.to_remember.is_empty() => {}
-            _ => store
-                .remember(&run.to_remember, run.scope.get(STATE).filter(|_| self.shows_state))?,
+            _ => store.remember(
+                &run.to_remember,
+                run.scope.get(STATE).filter(|_| self.shows_state),
+                sealer(run, start),
+            )?,
         }
         ending
     }
+}
+
+fn sealer<'a>(run: &'a Run, start: &'a Start) -> Sealer<'a> {
+    Sealer { masker: &run.shared.secrets.masker, env: &start.env }
 }

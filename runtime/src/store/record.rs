@@ -1,4 +1,4 @@
-//! All that a paused run needs in order to resume, as JSON with every secret masked.
+//! All that a paused run needs in order to resume, as JSON.
 
 use std::time::Duration;
 
@@ -22,9 +22,8 @@ pub(super) fn save(run: &Run, source: &str, question: &Question) -> String {
         ("trace", Value::array(run.trace.iter().map(Entry::to_json).collect())),
         ("approved", Value::array(decided.collect())),
     ]);
-    let mask = |data: Value| run.shared.secrets.masker.value(&data);
-    record = with(record, "given", mask(value::object(given.map(|(name, at)| (name, at.clone())))));
-    record = with(record, "done", mask(Value::array(done.collect())));
+    record = with(record, "given", value::object(given.map(|(name, at)| (name, at.clone()))));
+    record = with(record, "done", Value::array(done.collect()));
     if let Some(Halt::Failed { step: Some(step), error }) = &run.deferred {
         let failure = [("step", step.as_str().into()), ("error", error.message.as_str().into())];
         record = with(record, "deferred", value::object(failure));

@@ -7,9 +7,11 @@ use std::panic::{self, AssertUnwindSafe};
 
 use rusqlite::{OptionalExtension, Row, Transaction, named_params, params};
 
-use super::{Store, digest};
+use super::seal::unseal;
+use super::{Sealer, Store, digest};
 use crate::approval::{Decision, Question};
 use crate::cli::tell;
+use crate::env::Env;
 use crate::error::{Error, Kind, Result};
 use crate::json;
 use crate::outcome::{Outcome, with};
@@ -27,9 +29,29 @@ const ID_LENGTH: usize = 16;
 pub struct Taken {
     /// Its id.
     pub id: String,
-    input: Option<String>,
-    trigger: Option<String>,
+    /// What [`Arrival::sealed`] gave, unless the run was first stored when it paused.
+    start: Option<String>,
     resume: Option<(String, Decision)>,
+}
+
+/// What a run is to start from. A later attempt starts from the same, whatever flags that has.
+pub struct Arrival<'a> {
+    /// What expressions read as `input`.
+    pub input: &'a str,
+    /// What they read as `trigger`, unless that follows from the input.
+    pub trigger: Option<&'a Value>,
+    /// The vars that were typed in.
+    pub vars: &'a [(String, String)],
+}
+
+impl Arrival<'_> {
+    /// As it is stored.
+    pub fn sealed(&self, sealer: Sealer<'_>) -> String {
+        let vars = value::object(self.vars.iter().map(|(name, text)| (name, text.as_str().into())));
+        let trigger = self.trigger.map(|trigger| ("trigger", trigger.clone()));
+        let fields = [("input", self.input.into()), ("vars", vars)].into_iter().chain(trigger);
+        sealer.seal(&json::compact(&value::object(fields)))
+    }
 }
 
 /// Why a run could not be decided or retried.
@@ -43,6 +65,9 @@ pub enum Refusal {
     Changed,
 }
 
+/// The id of the run that was queued, or why none was.
+pub type Queued = rusqlite::Result<Result<String, Refusal>>;
+
 impl Refusal {
     /// Its code, and its reason in words.
     pub fn describe(self) -> (&'static str, &'static str) {
@@ -51,7 +76,7 @@ impl Refusal {
             Self::Settled => ("already_resolved", "that run is not waiting for this"),
             Self::Changed => (
                 "spec_changed",
-                "the workflow has changed since it paused, so it can only be rejected",
+                "the workflow has changed since it paused, or another program paused it; only that one can resume it",
             ),
         }
     }
@@ -59,34 +84,70 @@ impl Refusal {
 
 /// Adds a run that is to start, and gives its id. Ids differ even after the database is replaced,
 /// so that an old button cannot decide a new run.
-pub fn add(
-    data: &Transaction,
-    input: &str,
-    trigger: Option<&str>,
-    now: i64,
-) -> rusqlite::Result<String> {
-    let insert = "INSERT INTO runs (status, time, input, trigger) VALUES ('queued', ?, ?, ?)";
-    data.prepare_cached(insert)?.execute(params![now, input, trigger])?;
+pub fn add(data: &Transaction, arrival: Option<&str>, now: i64) -> rusqlite::Result<String> {
+    let insert = "INSERT INTO runs (status, time, start) VALUES ('queued', ?, ?)";
+    data.prepare_cached(insert)?.execute(params![now, arrival])?;
     let number = data.last_insert_rowid();
     let id = digest(&[&now.to_string(), &number.to_string()])[..ID_LENGTH].to_owned();
     data.prepare_cached("UPDATE runs SET id = ? WHERE number = ?")?.execute(params![id, number])?;
     Ok(id)
 }
 
+/// Queues the run that waits under `key`, with `decision`, and gives its id. Of several callers, one wins.
+pub fn decide(
+    data: &Transaction,
+    key: &str,
+    decision: &Decision,
+    source: &str,
+    now: i64,
+) -> Queued {
+    expire(data, now)?;
+    let id = run_of(key);
+    let find = "SELECT key IS ?2 AND status = 'awaiting_approval', source IS ?3
+        FROM runs WHERE id = ?1 AND status != 'expired'";
+    let found = data.query_row(find, [id, key, source], |row| Ok((row.get(0)?, row.get(1)?)));
+    match found.optional()? {
+        None => return Ok(Err(Refusal::Unknown)),
+        Some((false, _)) => return Ok(Err(Refusal::Settled)),
+        Some((true, false)) if decision.approved => return Ok(Err(Refusal::Changed)),
+        Some((true, _)) => {}
+    }
+    let queue = "UPDATE runs SET status = 'queued', approved = ?, reason = ?, report = NULL
+        WHERE id = ?";
+    data.execute(queue, params![decision.approved, decision.reason, id])?;
+    Ok(Ok(id.to_owned()))
+}
+
+/// Queues a run that failed or was interrupted, from its top or from its last approval.
+pub fn retry(data: &Transaction, id: &str, source: &str) -> Queued {
+    let find = "SELECT status IN ('failed', 'interrupted'), record IS NULL OR source IS ?2
+        FROM runs WHERE id = ?1";
+    let found = data.query_row(find, [id, source], |row| Ok((row.get(0)?, row.get(1)?)));
+    Ok(match found.optional()? {
+        None => Err(Refusal::Unknown),
+        Some((false, _)) => Err(Refusal::Settled),
+        Some((true, false)) => Err(Refusal::Changed),
+        Some((true, true)) => {
+            data.execute("UPDATE runs SET status = 'queued', report = NULL WHERE id = ?", [id])?;
+            Ok(id.to_owned())
+        }
+    })
+}
+
 impl Store {
     /// Marks the run `id`, or else the oldest that is queued, as running.
-    pub fn take(&self, id: Option<&str>) -> Result<Option<Taken>> {
+    pub fn take(&self, data: &Transaction, id: Option<&str>) -> rusqlite::Result<Option<Taken>> {
         let take = "UPDATE runs SET status = 'running', owner = :owner WHERE number = (
             SELECT min(number) FROM runs WHERE status = 'queued' AND (:id IS NULL OR id = :id)
-        ) RETURNING id, input, trigger, record, approved, reason";
+        ) RETURNING id, start, record, approved, reason";
         let read = |row: &Row| {
-            let (approved, reason) = (row.get::<_, Option<bool>>(4)?, row.get(5)?);
+            let (approved, reason) = (row.get::<_, Option<bool>>(3)?, row.get(4)?);
             let decision = approved.map(|approved| Decision { approved, reason });
-            let resume = row.get::<_, Option<String>>(3)?.zip(decision);
-            Ok(Taken { id: row.get(0)?, input: row.get(1)?, trigger: row.get(2)?, resume })
+            let resume = row.get::<_, Option<String>>(2)?.zip(decision);
+            Ok(Taken { id: row.get(0)?, start: row.get(1)?, resume })
         };
         let arguments = named_params! { ":owner": self.owner, ":id": id };
-        self.change(|data| data.prepare_cached(take)?.query_row(arguments, read).optional())
+        data.prepare_cached(take)?.query_row(arguments, read).optional()
     }
 
     /// Does the run that was taken, and notes how it ended.
@@ -97,9 +158,20 @@ impl Store {
         now: i64,
         run: impl FnOnce(Start) -> Outcome,
     ) -> Outcome {
-        let Taken { id, input, trigger, resume } = taken;
-        let input = input.unwrap_or_default();
-        let start = Start { id: Some(id.clone()), input, trigger, resume, ..start };
+        let Taken { id, start: arrival, resume } = taken;
+        let resume = resume.map(|(record, decision)| (unseal(&record, &start.env), decision));
+        let arrival = arrival.map(|sealed| json::parse(&unseal(&sealed, &start.env)));
+        let run = |mut start: Start| match arrival.transpose() {
+            Ok(arrival) => {
+                arrival.into_iter().for_each(|arrival| arrive(&mut start, &arrival));
+                run(start)
+            }
+            Err(why) => Outcome::not_started(
+                Error::new(Kind::State, format!("its input is unreadable: {why}")),
+                &Default::default(),
+            ),
+        };
+        let start = Start { id: Some(id.clone()), resume, ..start };
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| run(start))).unwrap_or_else(|_| {
             Outcome::not_started(Error::new(Kind::Setup, "the run panicked"), &Default::default())
         });
@@ -112,8 +184,8 @@ impl Store {
             ),
             None => {
                 let end = "UPDATE runs SET status = ?1, report = ?2, time = ?3, owner = NULL,
-                    input = iif(?1 = 'failed', input, NULL), record = iif(?1 = 'failed', record, NULL),
-                    trigger = iif(?1 = 'failed', trigger, NULL) WHERE id = ?4";
+                    start = iif(?1 = 'failed', start, NULL), record = iif(?1 = 'failed', record, NULL)
+                    WHERE id = ?4";
                 data.prepare_cached(end)?.execute(params![status, report, now, id])
             }
         });
@@ -122,45 +194,6 @@ impl Store {
             .into_iter()
             .for_each(|why| tell(&format!("error: run {id} is not noted: {why}")));
         outcome
-    }
-
-    /// Queues the run that waits under `key`, with `decision`. Of several callers, one wins.
-    pub fn decide(
-        &self,
-        key: &str,
-        decision: &Decision,
-        source: &str,
-        now: i64,
-    ) -> Result<Result<String, Refusal>> {
-        self.change(|data| {
-            expire(data, now)?;
-            let id = run_of(key);
-            let find = "SELECT key IS ?2 AND status = 'awaiting_approval', source IS ?3
-                FROM runs WHERE id = ?1 AND status != 'expired'";
-            let found =
-                data.query_row(find, [id, key, source], |row| Ok((row.get(0)?, row.get(1)?)));
-            match found.optional()? {
-                None => return Ok(Err(Refusal::Unknown)),
-                Some((false, _)) => return Ok(Err(Refusal::Settled)),
-                Some((true, false)) if decision.approved => return Ok(Err(Refusal::Changed)),
-                Some((true, _)) => {}
-            }
-            let queue = "UPDATE runs SET status = 'queued', approved = ?, reason = ?, report = NULL
-                WHERE id = ?";
-            data.execute(queue, params![decision.approved, decision.reason, id])?;
-            Ok(Ok(id.to_owned()))
-        })
-    }
-
-    /// Queues a run that failed or was interrupted, from its top or from its last approval.
-    pub fn retry(&self, id: &str) -> Result<Result<String, Refusal>> {
-        let queue = "UPDATE runs SET status = 'queued', report = NULL
-            WHERE id = ? AND status IN ('failed', 'interrupted')";
-        Ok(match self.change(|data| data.execute(queue, [id]))? {
-            0 if self.describe(id)?.is_none() => Err(Refusal::Unknown),
-            0 => Err(Refusal::Settled),
-            _ => Ok(id.to_owned()),
-        })
     }
 
     /// Reports the runs that a crash cut short or that waited too long, and drops old ones.
@@ -201,10 +234,14 @@ impl Store {
         let read = |row: &Row| {
             let report = row.get::<_, Option<String>>(3)?.and_then(|text| json::parse(&text).ok());
             let status = value::object([("status", row.get::<_, String>(1)?.into())]);
-            let input = row.get::<_, Option<String>>(4)?.map_or(Value::Null, Value::from);
+            let arrival =
+                row.get::<_, Option<String>>(4)?.map(|sealed| unseal(&sealed, &Env::default()));
+            let input = arrival
+                .and_then(|text| json::parse(&text).ok()?.get("input").cloned())
+                .unwrap_or(Value::Null);
             Ok(with(with(summary(row)?, "input", input), "state", report.unwrap_or(status)))
         };
-        let query = "SELECT id, status, time, report, input FROM runs WHERE id = ?";
+        let query = "SELECT id, status, time, report, start FROM runs WHERE id = ?";
         self.change(|data| data.query_row(query, [id], read).optional())
     }
 
@@ -230,7 +267,7 @@ impl Store {
         now: i64,
     ) -> Result<String> {
         self.change(|data| {
-            let id = id.map_or_else(|| add(data, "", None, now), |id| Ok(id.to_owned()))?;
+            let id = id.map_or_else(|| add(data, None, now), |id| Ok(id.to_owned()))?;
             let key = format!("{id}-{}", &digest(&[&json::compact(&question.to_json())])[..8]);
             let pause = "UPDATE runs SET status = 'awaiting_approval', owner = NULL, approved = NULL,
                 posted = NULL, key = ?, source = ?, question = ?, record = ?, time = ? WHERE id = ?";
@@ -252,6 +289,14 @@ impl Store {
             data.execute("UPDATE runs SET posted = NULL WHERE id = ?", [id]).and(posted)
         })
     }
+}
+
+fn arrive(start: &mut Start, arrival: &Value) {
+    start.input = arrival.get("input").and_then(Value::as_str).unwrap_or_default().to_owned();
+    start.trigger = arrival.get("trigger").map(json::compact);
+    let vars = arrival.get("vars").and_then(Value::as_object).into_iter().flatten();
+    start.vars =
+        vars.map(|(name, text)| (name.clone(), value::to_text(text).into_owned())).collect();
 }
 
 fn run_of(key: &str) -> &str {

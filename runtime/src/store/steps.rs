@@ -6,12 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, params};
 
-use super::Store;
+use super::seal::unseal;
+use super::{Memory, Sealer, Store};
 use crate::cli::tell;
+use crate::env::Env;
 use crate::error::{Flow, Halt, Result};
 use crate::expr::Expr;
 use crate::json;
-use crate::run::Run;
+use crate::run::{Run, Workflow};
 use crate::template::Template;
 use crate::value::{self, Value};
 
@@ -37,8 +39,7 @@ impl Run {
     /// Computes `fields`, which later runs read under `state` if this one completes.
     pub fn remember(&mut self, name: &str, fields: &Template) -> Flow {
         self.transform(name, fields)?;
-        let fields = self.scope.get(name).map(|fields| self.shared.secrets.masker.value(fields));
-        let fields = fields.iter().filter_map(Value::as_object).flatten();
+        let fields = self.scope.get(name).and_then(Value::as_object).into_iter().flatten();
         self.to_remember.extend(fields.map(|(name, field)| (name.clone(), field.clone())));
         Ok(())
     }
@@ -77,11 +78,13 @@ fn settle(
 ) -> impl FnOnce(&Run, &Flow) -> Result<()> {
     move |run, ending| {
         let until = run.clock.now().as_millisecond().saturating_add(seconds.saturating_mul(1000));
-        let settled = store.change(|data| match ending {
-            Err(Halt::Failed { .. }) => {
-                data.execute("DELETE FROM claims WHERE step = ? AND key = ?", [step, key])
-            }
-            _ => data
+        let failed = match ending {
+            Err(Halt::Paused(pending)) => pending.unanswered,
+            other => matches!(other, Err(Halt::Failed { .. })),
+        };
+        let settled = store.change(|data| match failed {
+            true => data.execute("DELETE FROM claims WHERE step = ? AND key = ?", [step, key]),
+            false => data
                 .execute("REPLACE INTO claims VALUES (?, ?, NULL, ?)", params![step, key, until]),
         });
         settled.map(drop)
@@ -89,19 +92,26 @@ fn settle(
 }
 
 impl Store {
-    /// All that runs have remembered.
+    /// All that runs have remembered, with secrets masked.
     pub fn remembered(&self) -> Result<Value> {
+        self.recall(&Env::default())
+    }
+
+    /// The same, with the secrets that `env` has put back.
+    pub(super) fn recall(&self, env: &Env) -> Result<Value> {
         self.change(|data| {
             let mut all = data.prepare("SELECT name, value FROM remembered ORDER BY name")?;
-            let field =
-                |name: String, text: String| (name, json::parse(&text).unwrap_or(Value::Null));
+            let field = |name: String, sealed: String| {
+                let text = unseal(&sealed, env);
+                (name, json::parse(&text).unwrap_or_else(|_| text.into()))
+            };
             let fields = all.query_map([], |row| Ok(field(row.get(0)?, row.get(1)?)))?;
             Ok(value::object(fields.collect::<rusqlite::Result<Vec<_>>>()?))
         })
     }
 
-    /// What runs have remembered, and the dedupe keys that count at `now`.
-    pub fn snapshot(&self, now: i64) -> Result<[(&'static str, Value); 2]> {
+    /// What runs have remembered, the dedupe keys that count at `now`, and how `workflow` uses them.
+    pub fn snapshot(&self, workflow: &Workflow, now: i64) -> Result<[(&'static str, Value); 3]> {
         let query =
             "SELECT step, key, until FROM claims WHERE owner IS NULL AND until > ? ORDER BY 1, 2";
         let read = |row: &rusqlite::Row| {
@@ -110,25 +120,37 @@ impl Store {
             Ok(value::object(["step", "key", "until"].into_iter().zip(texts.map(Value::from))))
         };
         let keys = self.change(|data| data.prepare(query)?.query_map([now], read)?.collect())?;
-        Ok([("state", self.remembered()?), ("keys", Value::array(keys))])
+        Ok([
+            ("state", self.remembered()?),
+            ("keys", Value::array(keys)),
+            ("memory", Memory::of(workflow).map_or(Value::Null, Memory::describe)),
+        ])
     }
 
     /// Stores `fields`, where null forgets one. A value that is no longer as in `before` is newer
     /// than the run that started from `before`, and stays.
-    pub fn remember(&self, fields: &BTreeMap<String, Value>, before: Option<&Value>) -> Result<()> {
+    pub fn remember(
+        &self,
+        fields: &BTreeMap<String, Value>,
+        before: Option<&Value>,
+        sealer: Sealer<'_>,
+    ) -> Result<()> {
         self.change(|data| {
             for (name, field) in fields {
                 let read = "SELECT value FROM remembered WHERE name = ?";
                 let stored: Option<String> =
                     data.query_row(read, [name], |at| at.get(0)).optional()?;
-                if before.is_some_and(|before| before.get(name).map(json::compact) != stored) {
+                if before.is_some_and(|before| {
+                    before.get(name).map(json::compact)
+                        != stored.map(|sealed| unseal(&sealed, sealer.env))
+                }) {
                     tell(&format!("state.{name} has changed since this run started, and is kept"));
                 } else if field.is_null() {
                     data.execute("DELETE FROM remembered WHERE name = ?", [name])?;
                 } else {
                     data.execute(
                         "REPLACE INTO remembered VALUES (?, ?)",
-                        [name, &json::compact(field)],
+                        [name, &sealer.seal(&json::compact(field))],
                     )?;
                 }
             }
