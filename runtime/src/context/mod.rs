@@ -1,1 +1,125 @@
-//! What a prompt can show of a project.
+//! Prompts from templates, and what those can show of a project.
+
+mod data;
+mod draft;
+mod files;
+mod flags;
+mod git;
+mod helpers;
+mod mentions;
+mod pack;
+mod render;
+mod ripgrep;
+mod sensitive;
+mod tree;
+mod turn;
+mod variables;
+
+use std::collections::BTreeMap;
+
+pub use draft::{Draft, Part};
+pub use files::Files;
+pub use helpers::HELPERS;
+pub use pack::fenced;
+pub use render::{Fault, environment};
+pub use sensitive::is_secret_file;
+pub use turn::{Call, Conversation, Turn};
+pub use variables::VARIABLES;
+
+/// The most tokens that one call may send, unless the workflow says otherwise.
+pub const DEFAULT_BUDGET: u32 = 100_000;
+
+/// What the name of a template may leave out.
+pub const TEMPLATE_ENDINGS: [&str; 2] = ["", ".j2"];
+/// What the name of a snippet may leave out.
+pub const SNIPPET_ENDINGS: [&str; 3] = ["", ".md", ".txt"];
+
+/// Templates and snippets from the `prompts` folder of this package: `prompts! { "review.j2" }`.
+#[macro_export]
+macro_rules! prompts {
+    ($($name:literal),* $(,)?) => {
+        $crate::context::Prompts::new([
+            $(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/prompts/", $name)))),*
+        ])
+    };
+}
+
+/// A workflow's templates, and what they may do.
+#[derive(Clone, Debug)]
+pub struct Prompts {
+    /// The text of each template and snippet, by its path below `prompts`.
+    pub files: BTreeMap<String, String>,
+    /// The template of each role that does not have the built-in one.
+    pub roles: BTreeMap<Role, String>,
+    /// The commands that `run_command` may run.
+    pub commands: Vec<String>,
+    /// The most tokens that one call may send.
+    pub budget: u32,
+}
+
+/// The place of a call in its conversation, which picks its template if its step names none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// The first call.
+    Initial,
+    /// Any later call.
+    FollowUp,
+    /// The first call of a conversation that inherits another's files.
+    Condensed,
+}
+
+impl Prompts {
+    /// These templates and snippets, each with its path below `prompts`.
+    pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let files = files.into_iter().map(|(name, text)| (name.into(), crate::project::clean(text)));
+        let (roles, commands) = Default::default();
+        Self { files: files.collect(), roles, commands, budget: DEFAULT_BUDGET }
+    }
+
+    /// Gives a role another template than the built-in one.
+    pub fn role(&mut self, role: Role, template: &str) {
+        self.roles.insert(role, template.to_owned());
+    }
+
+    /// Lets `run_command` run this command, with data as further arguments.
+    pub fn allow(&mut self, command: &str) {
+        self.commands.push(command.to_owned());
+    }
+
+    /// Sets the most tokens that one call may send.
+    pub fn budget(&mut self, tokens: u32) {
+        self.budget = tokens;
+    }
+
+    /// The template of `role`.
+    pub fn of(&self, role: Role) -> String {
+        self.roles.get(&role).cloned().unwrap_or_else(|| role.built_in())
+    }
+
+    fn find(&self, name: &str, endings: &[&str]) -> Option<(&String, &String)> {
+        endings.iter().find_map(|ending| self.files.get_key_value(&format!("{name}{ending}")))
+    }
+
+    fn snippet(&self, name: &str) -> Option<&str> {
+        self.find(&format!("snippets/{name}"), &SNIPPET_ENDINGS).map(|(_, text)| text.trim_end())
+    }
+}
+
+impl Role {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Initial, Self::FollowUp, Self::Condensed];
+
+    /// Its key in a spec.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Initial => "initial",
+            Self::FollowUp => "follow_up",
+            Self::Condensed => "condensed",
+        }
+    }
+
+    /// The name of its built-in template.
+    pub fn built_in(self) -> String {
+        format!("builtin/{}.j2", self.name())
+    }
+}

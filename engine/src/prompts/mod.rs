@@ -1,0 +1,187 @@
+//! Where templates are kept: beside a spec, in the user's folder, and in this program.
+
+mod front_matter;
+mod outline;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use document::{Document, Invalid};
+use runtime::context::{Fault, Role, SNIPPET_ENDINGS, TEMPLATE_ENDINGS};
+use runtime::prelude::{Error, Kind};
+use runtime::project::{clean, normalize};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use outline::Outline;
+
+/// The variable that names the user's folder of settings.
+pub const CONFIG_VARIABLE: &str = "LOCKSTEP_CONFIG_DIR";
+const FOLDER: &str = "prompts";
+const ROLES_FILE: &str = "prompts.yaml";
+const SNIPPETS: &str = "snippets/";
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("builtin/condensed.j2", include_str!("../../prompts/condensed.j2")),
+    ("builtin/follow_up.j2", include_str!("../../prompts/follow_up.j2")),
+    ("builtin/initial.j2", include_str!("../../prompts/initial.j2")),
+    ("builtin/mentions.j2", include_str!("../../prompts/mentions.j2")),
+];
+
+/// The templates that one spec can name. Its own hide the user's, and those the built-in ones.
+#[derive(Clone, Debug)]
+pub struct Library {
+    /// The folder of the spec.
+    pub spec: Option<PathBuf>,
+    /// The user's folder of settings.
+    pub user: Option<PathBuf>,
+}
+
+/// A template or a snippet.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its path below `prompts`.
+    pub name: String,
+    /// `spec`, `user` or `built-in`.
+    pub origin: &'static str,
+    /// Its file, unless it is built in.
+    pub file: Option<PathBuf>,
+}
+
+/// A template that has been read.
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    /// Its text, with its front matter turned into as many lines of template.
+    pub source: String,
+    /// What its front matter says that it is for.
+    pub description: Option<String>,
+    /// What it names.
+    pub outline: Outline,
+}
+
+/// The user's default templates.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Roles {
+    initial: Option<String>,
+    follow_up: Option<String>,
+    condensed: Option<String>,
+}
+
+impl Library {
+    /// That of the spec in `folder`, for the user who runs this program.
+    pub fn of(folder: Option<&Path>) -> Self {
+        let variable = |name| std::env::var_os(name).filter(|at| !at.is_empty()).map(PathBuf::from);
+        let all = variable("XDG_CONFIG_HOME").or(std::env::home_dir().map(|at| at.join(".config")));
+        let user = variable(CONFIG_VARIABLE).or(all.map(|all| all.join("lockstep")));
+        Self { spec: folder.map(Path::to_owned), user: user.and_then(|at| std::path::absolute(at).ok()) }
+    }
+
+    /// Every template, partial and snippet that is not hidden by another, by name.
+    pub fn list(&self) -> Vec<Entry> {
+        let mut names: Vec<String> = BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).collect();
+        for (_, folder) in self.folders() {
+            let mut walk = ignore::WalkBuilder::new(&folder);
+            let walk = walk.standard_filters(false).hidden(true).follow_links(true).build().flatten();
+            names.extend(walk.filter_map(|at| Some(at.path().strip_prefix(&folder).ok()?.to_str()?.into())));
+        }
+        names.sort();
+        names.dedup();
+        names.iter().filter_map(|name| self.entry(name)).collect()
+    }
+
+    /// The template that `name` means.
+    pub fn template(&self, name: &str) -> Option<Entry> {
+        TEMPLATE_ENDINGS.iter().find_map(|ending| self.entry(&format!("{name}{ending}")))
+    }
+
+    /// Every snippet.
+    pub fn snippets(&self) -> Vec<Entry> {
+        let is_text = |name: &str| {
+            !name.contains('.') || SNIPPET_ENDINGS[1..].iter().any(|ending| name.ends_with(ending))
+        };
+        self.list().into_iter().filter(|it| it.is_snippet() && is_text(&it.name)).collect()
+    }
+
+    /// The roles that the user has given a template.
+    pub fn user_roles(&self) -> Result<BTreeMap<Role, String>, Invalid> {
+        let file = self.user.as_ref().map(|folder| folder.join(ROLES_FILE));
+        let Some(file) = file.filter(|file| file.exists()) else { return Ok(BTreeMap::new()) };
+        Document::open(&file)?.read(|Roles { initial, follow_up, condensed }, _| {
+            let all = Role::ALL.into_iter().zip([initial, follow_up, condensed]);
+            all.filter_map(|(role, name)| Some((role, name?))).collect()
+        })
+    }
+
+    /// Gives `role` a template for all of the user's specs, or takes that away. Other lines stay.
+    pub fn set_user_role(&self, role: Role, template: Option<&str>) -> io::Result<PathBuf> {
+        let folder = self.user.as_ref().ok_or(io::Error::other(format!("set {CONFIG_VARIABLE}")))?;
+        std::fs::create_dir_all(folder)?;
+        let file = folder.join(ROLES_FILE);
+        let old = if file.exists() { clean(&std::fs::read_to_string(&file)?) } else { String::new() };
+        let key = format!("{}:", role.name());
+        let kept = old.lines().filter(|line| !line.starts_with(&key) && *line != "{}");
+        let mut text: String = kept.flat_map(|line| [line, "\n"]).collect();
+        text.extend(template.map(|name| format!("{key} {}\n", serde_json::Value::from(name))));
+        if text.lines().all(|line| line.trim().is_empty() || line.starts_with('#')) {
+            text += "{}\n";
+        }
+        let parsed = Document::parse(ROLES_FILE, text.clone());
+        let readable = parsed.and_then(|document| document.read(|_: Roles, _| ()));
+        readable.map_err(|_| io::Error::other("it does not have one role to a line; edit it by hand"))?;
+        let real = file.canonicalize().unwrap_or(file.clone());
+        runtime::scaffold::replace_file(&real, text.as_bytes(), false).map(|()| file)
+    }
+
+    fn folders(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let both = [("spec", &self.spec), ("user", &self.user)];
+        both.into_iter().filter_map(|(origin, at)| Some((origin, at.as_ref()?.join(FOLDER))))
+    }
+
+    fn entry(&self, name: &str) -> Option<Entry> {
+        let is_plain = normalize(name).is_ok_and(|plain| plain == name)
+            && !name.split('/').any(|segment| segment.starts_with('.'));
+        let name = is_plain.then(|| name.to_owned())?;
+        let mut files = self.folders().map(|(origin, folder)| (origin, folder.join(&name)));
+        let found = files.find(|(_, file)| file.is_file()).map(|(origin, file)| (origin, Some(file)));
+        let built_in = BUILT_IN.iter().any(|(known, _)| *known == name).then_some(("built-in", None));
+        found.or(built_in).map(|(origin, file)| Entry { name, origin, file })
+    }
+}
+
+impl Entry {
+    /// Whether `!name` stands for it. A snippet is plain text.
+    pub fn is_snippet(&self) -> bool {
+        self.name.starts_with(SNIPPETS)
+    }
+
+    /// Its text as it was written.
+    pub fn text(&self) -> Result<String, Fault> {
+        let built_in = BUILT_IN.iter().find(|(name, _)| *name == self.name).map(|(_, text)| *text);
+        let Some(file) = &self.file else { return Ok(built_in.unwrap_or_default().to_owned()) };
+        let real = file.canonicalize().unwrap_or_default();
+        if real.file_name().and_then(|name| name.to_str()).is_some_and(runtime::context::is_secret_file) {
+            return Err(fault(&self.name, 1, "it is a secret file, or a link to one"));
+        }
+        let text = std::fs::read_to_string(file).map_err(|why| fault(&self.name, 1, why))?;
+        Ok(clean(&text))
+    }
+
+    /// Reads and checks it.
+    pub fn load(&self) -> Result<Loaded, Fault> {
+        Loaded::parse(&self.name, &self.text()?)
+    }
+}
+
+impl Loaded {
+    /// Checks `text` as the template `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Fault> {
+        let (source, description) = front_matter::lower(name, &clean(text))?;
+        Ok(Self { outline: Outline::of(name, &source)?, source, description })
+    }
+}
+
+pub(crate) fn fault(name: &str, line: usize, why: impl ToString) -> Fault {
+    Fault { place: Some((name.to_owned(), line)), error: Error::new(Kind::Setup, why.to_string()) }
+}

@@ -1,0 +1,97 @@
+//! What a template names, found without filling it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use minijinja::machinery::{Token, tokenize};
+use runtime::context::{Fault, environment};
+
+use super::fault;
+
+/// What a template names. Each name comes with its line.
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    /// The templates that it includes, imports or extends, and whether each may be missing.
+    pub includes: Vec<(String, usize, bool)>,
+    /// The commands that it gives `run_command`.
+    pub commands: Vec<(String, usize)>,
+    /// The variables that it reads, and does not set.
+    pub reads: BTreeMap<String, usize>,
+    /// The variables that it sets, or whose absence it allows for.
+    pub provides: BTreeSet<String>,
+}
+
+impl Outline {
+    pub(super) fn of(name: &str, source: &str) -> Result<Self, Fault> {
+        let refuse = |error: minijinja::Error| {
+            let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+            fault(name, error.line().unwrap_or(1), format!("{}{detail}", error.kind()))
+        };
+        let environment = environment();
+        let template = environment.template_from_named_str(name, source).map_err(refuse)?;
+        let undeclared = template.undeclared_variables(false);
+        let tokens = tokenize(source, false, environment.syntax().clone());
+        let (tokens, spans): (Vec<_>, Vec<_>) = tokens.collect::<Result<_, _>>().map_err(refuse)?;
+
+        let mut outline = Self::default();
+        for (index, pair) in tokens.windows(2).enumerate() {
+            let (before, Token::Ident(word)) = (&pair[0], &pair[1]) else { continue };
+            let (line, after) = (spans[index + 1].start_line as usize, &tokens[index + 2..]);
+            match (before, *word) {
+                (Token::Dot | Token::Pipe, _) => {}
+                (Token::BlockStart, "extends" | "from" | "import" | "include") => {
+                    let why = "write the other template's name as one string, so that an export can hold it";
+                    let (other, next) = literal(after).ok_or_else(|| fault(name, line, why))?;
+                    outline.includes.push((other, line, matches!(next, Token::Ident("ignore"))));
+                }
+                (_, "run_command") => {
+                    let why = "write the command as one string, and give data as further arguments";
+                    let command = after.split_first().filter(|(it, _)| matches!(it, Token::ParenOpen));
+                    let command = command.and_then(|(_, rest)| literal(rest));
+                    outline.commands.push((command.ok_or_else(|| fault(name, line, why))?.0, line));
+                }
+                _ if undeclared.contains(*word) && !is_guarded(before, after) => {
+                    let is_global = environment.globals().any(|(global, _)| global == *word);
+                    if !is_global && !matches!(after, [Token::Assign, ..]) {
+                        outline.reads.entry((*word).to_owned()).or_insert(line);
+                    }
+                }
+                _ if undeclared.contains(*word) || binds(before, after) => {
+                    outline.provides.insert((*word).to_owned());
+                }
+                _ => {}
+            }
+        }
+        Ok(outline)
+    }
+}
+
+/// The string that opens `tokens`, if no operator follows it, and what does follow it.
+fn literal<'a>(tokens: &'a [Token<'a>]) -> Option<(String, &'a Token<'a>)> {
+    let (text, next): (&str, _) = match tokens {
+        [Token::Str(text), next, ..] => (text, next),
+        [Token::String(text), next, ..] => (text, next),
+        _ => return None,
+    };
+    let ends = matches!(
+        next,
+        Token::BlockEnd
+            | Token::Comma
+            | Token::ParenClose
+            | Token::Ident("as" | "ignore" | "import" | "with" | "without")
+    );
+    ends.then(|| (text.to_owned(), next))
+}
+
+fn is_guarded(before: &Token, after: &[Token]) -> bool {
+    matches!(
+        (before, after),
+        (_, [Token::Ident("is"), ..] | [Token::Pipe, Token::Ident("default" | "d"), ..])
+            | (Token::Ident("if" | "elif"), [Token::BlockEnd, ..])
+    )
+}
+
+/// Whether a name that is no read is being given a value, which a partial can then read.
+fn binds(before: &Token, after: &[Token]) -> bool {
+    matches!(before, Token::Ident("as" | "for" | "import" | "macro" | "set") | Token::Comma | Token::ParenOpen)
+        || matches!(after, [Token::Assign, ..])
+}

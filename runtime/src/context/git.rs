@@ -1,0 +1,79 @@
+//! The `git_diff` helper.
+
+use lexopt::ValueExt;
+
+use super::Files;
+use super::flags::{self, misuse};
+use super::sensitive::holds_private_key;
+use crate::error::{Error, Kind, Result, excerpt};
+use crate::project::{Command, DEFAULT_TIMEOUT_MS, normalize};
+
+/// A repository's settings may name programs to run, and may change how a diff is spelled.
+const GIT_DIFF: &str = "git --no-pager --no-optional-locks --literal-pathspecs \
+    -c core.fsmonitor=false -c core.safecrlf=false -c core.quotepath=false \
+    diff --no-ext-diff --no-textconv --no-color --no-renames --relative --submodule=short \
+    --src-prefix=a/ --dst-prefix=b/";
+
+/// Few enough for one command line.
+const PATHS_AT_ONCE: usize = 500;
+
+impl Files {
+    /// What changed in the files that a model may see. `arguments` are flags, revisions and paths.
+    pub(super) fn git_diff(&self, arguments: &[String]) -> Result<String> {
+        let (mut selection, mut format) = (Vec::new(), Vec::new());
+        let others = flags::parse(arguments, |flag, parser| {
+            match flag {
+                "--cached" | "--staged" | "--merge-base" => selection.push(flag.to_owned()),
+                "--name-only" | "--name-status" | "--numstat" | "--stat" => format.push(flag.into()),
+                "-w" | "--ignore-all-space" => format.push(flag.to_owned()),
+                "-U" | "--unified" => format.push(format!("-U{}", parser.value()?.parse::<u32>()?)),
+                _ => return Ok(false),
+            }
+            Ok(true)
+        })?;
+        let mut within = Vec::new();
+        for other in others {
+            if self.root.resolve(&other).is_ok_and(|path| path.exists()) {
+                within.push(format!("./{}", normalize(&other)?));
+            } else if other.contains(':') || other.starts_with('-') {
+                // `HEAD:.env` names a file's content, past every check of its name.
+                return Err(misuse(format!("`{other}` is neither a path nor a commit")));
+            } else {
+                selection.push(other);
+            }
+        }
+        // Outside a repository, git would compare two paths that may lie anywhere.
+        self.git(Command::new(["git", "rev-parse", "--git-dir"]))?;
+        let diff = |flags: &[String], paths: &[String]| {
+            let words = flags.iter().chain(&selection).map(String::as_str);
+            let words = words.chain(["--"]).chain(paths.iter().map(String::as_str));
+            self.git(Command::new(GIT_DIFF.split_whitespace().chain(words)))
+        };
+
+        let counts = diff(&["--numstat".to_owned(), "-z".to_owned()], &within)?;
+        let is_text = |entry: &&str| !entry.starts_with('-');
+        let changed = counts.split('\0').filter(is_text).filter_map(|it| it.splitn(3, '\t').nth(2));
+        let is_shown = |path: &&str| match self.root.path().join(path).symlink_metadata() {
+            Ok(_) => self.read(path).is_ok(),
+            Err(_) => self.objection(path, false).is_none(),
+        };
+        let shown: Vec<String> = changed.filter(is_shown).map(str::to_owned).collect();
+        let mut text = String::new();
+        for paths in shown.chunks(PATHS_AT_ONCE) {
+            text += &diff(&format, paths)?;
+        }
+        let files = text.split("\ndiff --git ").map(|file| file.trim_start_matches("diff --git "));
+        let kept: Vec<&str> = files.filter(|file| !holds_private_key(file)).collect();
+        let opening = if text.starts_with("diff --git ") && !kept.is_empty() { "diff --git " } else { "" };
+        Ok(opening.to_owned() + kept.join("\ndiff --git ").trim_end_matches('\n'))
+    }
+
+    fn git(&self, command: Command) -> Result<String> {
+        let ended = command.run(&self.root, &self.masker, DEFAULT_TIMEOUT_MS)?;
+        if ended.status.success() {
+            return Ok(ended.output);
+        }
+        let why = excerpt(&ended.portable(&self.root), 200);
+        Err(Error::new(Kind::Setup, format!("git failed: {why}")))
+    }
+}

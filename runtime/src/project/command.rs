@@ -1,0 +1,166 @@
+//! Another program, run in the project's folder without a shell and with a deadline.
+
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Child, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use super::Root;
+use crate::error::{Error, Kind, Result};
+use crate::mask::{Masker, suggests_credential};
+
+/// How long a command may take, unless the workflow says otherwise.
+pub const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+const MAX_OUTPUT_MIB: u64 = 16;
+
+/// Programs that take source code as an argument, each with the letters of the flags for that.
+const INTERPRETERS: [(&str, &str); 10] = [
+    ("bash", "c"),
+    ("dash", "c"),
+    ("fish", "c"),
+    ("node", "ep"),
+    ("perl", "eE"),
+    ("php", "r"),
+    ("python", "c"),
+    ("ruby", "e"),
+    ("sh", "c"),
+    ("zsh", "c"),
+];
+
+/// A program and its arguments.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    words: Vec<String>,
+}
+
+/// How a command ended.
+#[derive(Debug)]
+pub struct Ended {
+    /// Its status.
+    pub status: ExitStatus,
+    /// Its stdout and stderr, as they came, with secrets masked.
+    pub output: String,
+}
+
+impl Command {
+    /// The author's own words.
+    pub fn new<S: Into<String>>(words: impl IntoIterator<Item = S>) -> Self {
+        Self { words: words.into_iter().map(Into::into).collect() }
+    }
+
+    /// Adds a word of the author's.
+    pub fn word(&mut self, word: &str) {
+        self.words.push(word.to_owned());
+    }
+
+    /// Adds an argument that holds data, which may become neither a program nor an option.
+    pub fn data(&mut self, argument: &str) -> Result<()> {
+        if argument.starts_with('-') && !self.words.iter().any(|word| word == "--") {
+            let message = "data that starts with `-` would be read as an option; put `--` first";
+            return Err(Error::new(Kind::Permission, message));
+        }
+        self.option(argument)
+    }
+
+    /// Adds an option of the author's with data in it, such as `--name=<data>`.
+    pub fn option(&mut self, argument: &str) -> Result<()> {
+        if self.words.is_empty() || self.awaits_code() {
+            let message = "data may be an argument of a command, but not its program or script";
+            return Err(Error::new(Kind::Permission, message));
+        }
+        self.word(argument);
+        Ok(())
+    }
+
+    /// As one would type it.
+    pub fn line(&self) -> String {
+        let words = self.words.iter().map(String::as_str);
+        shlex::try_join(words).unwrap_or_else(|_| self.words.join(" "))
+    }
+
+    /// Runs it in `root`. It gets no variable that holds a secret, or is named like a credential.
+    pub fn run(&self, root: &Root, secrets: &Masker, timeout_ms: u64) -> Result<Ended> {
+        let (program, arguments) = self.words.split_first().ok_or_else(|| {
+            Error::new(Kind::Setup, "a command needs at least the name of its program")
+        })?;
+        let mut command = process::Command::new(program);
+        command.args(arguments).current_dir(root.path()).stdin(Stdio::null());
+        for (name, value) in std::env::vars_os() {
+            let holds_secret = secrets.find(value.as_encoded_bytes()).next().is_some();
+            if suggests_credential(&name.to_string_lossy()) || (holds_secret && name != "PATH") {
+                command.env_remove(&name);
+            }
+        }
+        let failure = |kind, why: String| Error::new(kind, format!("`{}` {why}", self.line()));
+        let (status, output) = supervise(command, Duration::from_millis(timeout_ms))
+            .map_err(|cause| failure(Kind::Setup, format!("cannot be run: {cause}")))?;
+        if output.len() as u64 > MAX_OUTPUT_MIB << 20 {
+            return Err(failure(Kind::Response, format!("printed over {MAX_OUTPUT_MIB} MiB")));
+        }
+        let late = || failure(Kind::Timeout, format!("did not end within {timeout_ms} ms"));
+        let output = super::clean(&secrets.text(&String::from_utf8_lossy(&output)));
+        Ok(Ended { status: status.ok_or_else(late)?, output })
+    }
+
+    fn awaits_code(&self) -> bool {
+        let last = self.words.iter().rfind(|word| *word != "--");
+        let flag = last.and_then(|word| word.strip_prefix('-')).unwrap_or_default();
+        self.words.iter().any(|word| {
+            let name = word.rsplit('/').next().unwrap_or(word);
+            let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+            let takes_code = |letters: &str| flag == "-eval" || flag.ends_with(|c| letters.contains(c));
+            INTERPRETERS.iter().any(|(known, letters)| name == *known && takes_code(letters))
+        })
+    }
+}
+
+impl Ended {
+    /// Its output, in words that do not depend on where the project lies.
+    pub fn portable(&self, root: &Root) -> String {
+        let folder = root.path().to_str().filter(|folder| folder.matches('/').count() > 1);
+        folder.map_or(self.output.clone(), |at| self.output.replace(at, "."))
+    }
+}
+
+/// The status, unless time ran out, and the output. Nothing that the command started outlives it.
+fn supervise(
+    mut command: process::Command,
+    limit: Duration,
+) -> io::Result<(Option<ExitStatus>, Vec<u8>)> {
+    // The group's leader kills the group when its stdin closes, so also if this process is killed.
+    let mut leader = process::Command::new("/bin/sh");
+    leader.args(["-c", "read -r _; kill -s KILL 0"]).process_group(0).stdin(Stdio::piped());
+    let mut leader = leader.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let started = io::pipe().and_then(|(reader, writer)| {
+        command.process_group(leader.id().cast_signed());
+        Ok((command.stdout(writer.try_clone()?).stderr(writer).spawn()?, reader))
+    });
+    drop(command);
+    let (mut child, reader) = started.inspect_err(|_| _ = leader.wait())?;
+
+    let (sender, output) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let read = reader.take((MAX_OUTPUT_MIB << 20) + 1).read_to_end(&mut bytes);
+        _ = sender.send(read.map(|_| bytes));
+    });
+    let deadline = Instant::now() + limit;
+    let status = wait_until(&mut child, deadline);
+    leader.wait()?;
+    child.kill().and_then(|()| child.wait())?;
+    // A process that left the group may hold the pipe open for ever.
+    let left = deadline.saturating_duration_since(Instant::now()) + Duration::from_secs(1);
+    match output.recv_timeout(left) {
+        Ok(output) => Ok((status?, output?)),
+        Err(_) => Ok((None, Vec::new())),
+    }
+}
+
+fn wait_until(child: &mut Child, deadline: Instant) -> io::Result<Option<ExitStatus>> {
+    loop {
+        match child.try_wait()? {
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
+            status => return Ok(status),
+        }
+    }
+}

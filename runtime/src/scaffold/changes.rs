@@ -1,0 +1,204 @@
+//! What a copy will do, worked out in full before the first write, and undone if a write fails.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use super::areas::Areas;
+use super::derive::PACKAGE_KEYS;
+use super::{Names, Source, Values, package_name, package_values};
+use crate::error::{Error, Kind, Result};
+use crate::project::{Root, about, as_text, normalize};
+
+/// One copy of a scaffold.
+pub struct Job<'a> {
+    /// The files.
+    pub sources: &'a [Source],
+    /// The folder that they go into.
+    pub target: &'a Root,
+    /// The highest folder in which the target's package is looked for.
+    pub project: &'a Root,
+    /// Whose areas are filled.
+    pub id: Option<&'a str>,
+    /// The values of the keys. Those of the package are added.
+    pub values: Values,
+    /// Other texts, each with what replaces it.
+    pub pairs: &'a [(String, String)],
+    /// The endings of which the package's name must have one.
+    pub package_suffixes: &'a [String],
+}
+
+/// Everything that a copy does.
+pub struct Changes {
+    /// One for each source.
+    pub files: Vec<Change>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The placeholders.
+    pub names: Names,
+    /// Keeps another copy from merging into the same files meanwhile.
+    _lock: Option<File>,
+}
+
+/// What becomes of one file.
+pub struct Change {
+    /// The key of its source.
+    pub key: String,
+    /// Its path below the target.
+    pub path: String,
+    file: PathBuf,
+    before: Option<Vec<u8>>,
+    after: Vec<u8>,
+    executable: bool,
+}
+
+/// What a [`Change`] amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The file is new.
+    Create,
+    /// Its areas gain lines.
+    Merge,
+    /// It stays as it is.
+    Keep,
+}
+
+impl Job<'_> {
+    /// Reads, and writes nothing.
+    pub fn plan(&self) -> Result<Changes> {
+        let nearest = self.target.path().ancestors().find(|folder| folder.is_dir());
+        let lock = nearest.and_then(|at| File::open(at).ok()).filter(|at| at.lock().is_ok());
+        let values = self.values.clone().or(self.package()?);
+        let names = Names::new(&values, self.pairs)?;
+        let areas = Areas { id: self.id, names: &names, values: &values };
+        let (mut files, mut warnings) = (Vec::<Change>::new(), Vec::new());
+        for source in self.sources {
+            let mut notes = Vec::new();
+            for text in [Some(&*source.path), source.text()].into_iter().flatten() {
+                let note = |(slip, near)| format!("`{slip}` is left alone; did you mean `{near}`?");
+                notes.extend(names.slips(text).into_iter().map(note));
+            }
+            let change = self.change(source, &areas, &mut notes)?;
+            let clashes = |other: &&Change| {
+                other.file.starts_with(&change.file) || change.file.starts_with(&other.file)
+            };
+            if let Some(other) = files.iter().find(clashes) {
+                let message = format!("`{}` and `{}` both go to {}", other.key, change.key, other.path);
+                return Err(Error::new(Kind::Input, message));
+            }
+            notes.sort();
+            notes.dedup();
+            warnings.extend(notes.iter().map(|note| format!("{}: {note}", change.path)));
+            files.push(change);
+        }
+        Ok(Changes { files, warnings, names, _lock: lock })
+    }
+
+    /// The manifest is read only for a scaffold that has a use for it.
+    fn package(&self) -> Result<Values> {
+        let probe = Names::new(&PACKAGE_KEYS.map(|key| (key, "")).into_iter().collect(), &[])?;
+        let mut texts = self.sources.iter().flat_map(|it| [Some(&*it.path), it.text()]).flatten();
+        if self.package_suffixes.is_empty() && !texts.any(|text| probe.occur_in(text)) {
+            return Ok(Values::default());
+        }
+        let target = self.target.path();
+        let mut name = self.values.get("package-name").map(str::to_owned);
+        for folder in target.ancestors() {
+            if name.is_none() && (folder == target || folder.starts_with(self.project.path())) {
+                name = package_name(folder)?;
+            }
+        }
+        match name {
+            Some(name) => package_values(&name, self.package_suffixes),
+            None if self.package_suffixes.is_empty() => Ok(Values::default()),
+            None => Err(Error::new(Kind::Setup, "no package.json or Cargo.toml names the package")),
+        }
+    }
+
+    fn change(&self, source: &Source, areas: &Areas, notes: &mut Vec<String>) -> Result<Change> {
+        let filled = areas.names.fill(&source.path);
+        let name = filled.rsplit('/').next().unwrap_or_default();
+        let refuse = |kind, why: &str| Error::new(kind, format!("{}: {why}", filled.escape_debug()));
+        if filled.split('/').any(|segment| segment == "..") {
+            return Err(refuse(Kind::Permission, "a value may not put `..` in a path"));
+        } else if ["", "."].contains(&name) || filled.contains(char::is_control) {
+            return Err(refuse(Kind::Input, "this is not the name of a file"));
+        }
+        // An empty value leaves a folder out, and a value that is an absolute path is refused.
+        let first = areas.names.fill(source.path.split('/').next().unwrap_or_default());
+        let path = normalize(if first.is_empty() { filled.trim_start_matches('/') } else { &filled })?;
+        let file = self.target.resolve_to_write(&path)?;
+        if file.exists() && !file.is_file() {
+            return Err(refuse(Kind::Setup, "something that is no file is in the way"));
+        }
+        let before = file.exists().then(|| fs::read(&file)).transpose().map_err(about(&path))?;
+        let after = match (source.text(), before.as_deref().map(|bytes| (bytes, as_text(bytes)))) {
+            (None, None) => Ok(source.bytes.to_vec()),
+            (Some(text), None) => areas.create(text, notes).map(String::into_bytes),
+            (Some(text), Some((_, Some(old)))) => areas.merge(text, old, notes).map(String::into_bytes),
+            (Some(text), Some(_)) if text.contains("WORKFLOW AREA") => {
+                Err("the file is not UTF-8 text, so its areas cannot be merged".to_owned())
+            }
+            (_, Some((old, _))) => Ok(old.to_vec()),
+        };
+        let after = after.map_err(|why| Error::new(Kind::Input, format!("{path}: {why}")))?;
+        let (key, executable) = (source.key.clone(), source.executable);
+        Ok(Change { key, path, file, before, after, executable })
+    }
+}
+
+impl Changes {
+    /// Writes every file, or else leaves the target as it was.
+    pub fn apply(&self) -> Result<()> {
+        let (mut written, mut folders) = (Vec::<&Change>::new(), Vec::new());
+        for change in self.files.iter().filter(|change| change.effect() != Effect::Keep) {
+            if let Err(cause) = change.write(&mut folders) {
+                written.iter().for_each(|change| _ = change.undo());
+                folders.iter().rev().for_each(|folder| _ = fs::remove_dir(folder));
+                return Err(about(&change.path)(cause).within("nothing was copied"));
+            }
+            written.push(change);
+        }
+        Ok(())
+    }
+}
+
+impl Change {
+    /// What it amounts to.
+    pub fn effect(&self) -> Effect {
+        match &self.before {
+            None => Effect::Create,
+            Some(before) if *before == self.after => Effect::Keep,
+            Some(_) => Effect::Merge,
+        }
+    }
+
+    fn write<'a>(&'a self, made: &mut Vec<&'a Path>) -> io::Result<()> {
+        let missing: Vec<_> = self.file.ancestors().skip(1).take_while(|at| !at.exists()).collect();
+        for folder in missing.into_iter().rev() {
+            fs::create_dir(folder)?;
+            made.push(folder);
+        }
+        replace_file(&self.file, &self.after, self.executable)
+    }
+
+    fn undo(&self) -> io::Result<()> {
+        match &self.before {
+            Some(before) => replace_file(&self.file, before, false),
+            None => fs::remove_file(&self.file),
+        }
+    }
+}
+
+/// Writes `file` whole or not at all. One that exists keeps its mode.
+pub fn replace_file(file: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    let writer = format!(".lockstep-{}-{:?}", std::process::id(), std::thread::current().id());
+    let partial = file.with_file_name(writer);
+    let mode = if executable { 0o777 } else { 0o666 };
+    let mut new = File::options().write(true).create_new(true).mode(mode).open(&partial)?;
+    let written = (file.metadata().map_or(Ok(()), |old| new.set_permissions(old.permissions())))
+        .and_then(|()| new.write_all(bytes))
+        .and_then(|()| fs::rename(&partial, file));
+    written.inspect_err(|_| _ = fs::remove_file(&partial))
+}

@@ -1,0 +1,117 @@
+//! Placeholders, and what each becomes.
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::Values;
+use crate::error::{Error, Kind, Result};
+
+/// Fills every placeholder in one pass, so that no value is filled again.
+pub struct Names {
+    finder: AhoCorasick,
+    placeholders: Vec<String>,
+    results: Vec<String>,
+}
+
+impl Names {
+    /// The placeholders of `values`, and `pairs` of a text and what replaces it.
+    pub fn new(values: &Values, pairs: &[(String, String)]) -> Result<Self> {
+        let mut all: Vec<_> = pairs.iter().filter(|(old, _)| !old.is_empty()).cloned().collect();
+        for (key, value) in values.iter() {
+            let parts: Vec<&str> = value.split('-').collect();
+            let words: Vec<&str> = key.split('-').collect();
+            let placeholders = casings(&words).map(|spelling| format!("__{spelling}__"));
+            all.extend(placeholders.into_iter().zip(casings(&parts)));
+        }
+        if let Some(prefix) = values.get("shared-package-prefix") {
+            all.push(("template-package".to_owned(), prefix.to_owned()));
+            all.push(("template_package".to_owned(), prefix.replace('-', "_")));
+        }
+        // Where two spellings are the same, as for a key of one word, the first is found.
+        let (placeholders, results): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        let finder =
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&placeholders);
+        let finder = finder.map_err(|why| Error::new(Kind::Input, why.to_string()))?;
+        Ok(Self { finder, placeholders, results })
+    }
+
+    /// `text` with its placeholders filled.
+    pub fn fill(&self, text: &str) -> String {
+        self.finder.replace_all(text, &self.results)
+    }
+
+    /// Whether `text` holds a placeholder.
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.finder.is_match(text)
+    }
+
+    /// One line of a file, which may ask to be blanked or to be left alone.
+    pub(super) fn fill_line(&self, line: &str) -> String {
+        if line.contains("DELETE_THIS_LINE") {
+            String::new()
+        } else if line.contains("/* do not replace */") {
+            line.to_owned()
+        } else {
+            self.fill(line)
+        }
+    }
+
+    /// Each `__text__` that is no placeholder but looks like a slip for one, with that one.
+    pub fn slips<'t>(&self, text: &'t str) -> Vec<(&'t str, &str)> {
+        let mut slips = Vec::new();
+        let mut start = 0;
+        let known = self.finder.find_iter(text).map(|found| found.range());
+        for place in known.chain(std::iter::once(text.len()..text.len())) {
+            let between = &text[start..place.start];
+            let marks: Vec<usize> = between.match_indices("__").map(|(at, _)| at).collect();
+            let unknown = marks.windows(2).map(|pair| &between[pair[0]..pair[1] + 2]);
+            slips.extend(unknown.filter_map(|unknown| Some((unknown, self.closest(unknown)?))));
+            start = place.end;
+        }
+        slips
+    }
+
+    fn closest(&self, unknown: &str) -> Option<&str> {
+        let letters = |text: &str| text.replace(['-', '_', ' '], "").to_lowercase();
+        let given = Some(letters(unknown)).filter(|given| given.len() < 80)?;
+        let is_near = |known: &&String| {
+            let known = letters(known);
+            strsim::osa_distance(&given, &known) <= (known.len() / 5).min(2)
+        };
+        let near = self.placeholders.iter().filter(|known| known.starts_with("__")).filter(is_near);
+        near.min_by_key(|known| strsim::osa_distance(unknown, known)).map(String::as_str)
+    }
+}
+
+/// Why `key` cannot name placeholders.
+pub fn key_problem(key: &str) -> Option<String> {
+    let is_usable = key.starts_with(char::is_alphabetic)
+        && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    (!is_usable).then(|| format!("`{key}` is not a key such as target-name or targetName"))
+}
+
+/// A key in kebab case. In one that has small letters, every capital starts a word.
+pub(super) fn kebab(key: &str) -> String {
+    let is_mixed = key.contains(char::is_lowercase);
+    let spaced = key.chars().flat_map(|c| (is_mixed && c.is_uppercase()).then_some('-').into_iter().chain([c]));
+    let spaced = spaced.collect::<String>().to_lowercase();
+    spaced.split(['-', '_']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+/// Kebab, camel, snake, Pascal, upper and title case.
+fn casings(words: &[&str]) -> [String; 6] {
+    let capitalized: Vec<String> = words.iter().map(|word| capitalize(word)).collect();
+    let camel = words.iter().take(1).copied().chain(capitalized.iter().skip(1).map(String::as_str));
+    [
+        words.join("-"),
+        camel.collect(),
+        words.join("_"),
+        capitalized.concat(),
+        words.join("_").to_uppercase(),
+        capitalized.join(" "),
+    ]
+}
+
+fn capitalize(word: &str) -> String {
+    let mut characters = word.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
