@@ -36,9 +36,17 @@ pub(crate) fn guide(spec: &Spec) -> Guide {
         let symptoms = requests().flat_map(|request| &request.rules).map(symptom).collect();
         guide.senders.insert(label, Sender { symptoms, longest_waits });
     }
+    // Any word in a template's tags may be the name of a field.
+    let templates = plan.prompts.iter().flat_map(|prompts| &prompts.files);
+    let templates = templates.filter(|(name, _)| !name.starts_with("snippets/"));
+    let tags = templates
+        .flat_map(|(_, text)| text.split('{').skip(1).filter_map(|it| it.split('}').next()));
+    let words = tags.flat_map(|tag| tag.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    guide.names.extend(words.filter(|word| !word.is_empty()).map(str::to_owned));
     guide_trigger(spec, &mut guide);
-    guide.reads_input =
-        plan.model.is_some() || ["input", "trigger"].iter().any(|name| guide.names.contains(*name));
+    guide.reads_input = plan.model.is_some()
+        || plan.prompts.is_some()
+        || ["input", "trigger"].iter().any(|name| guide.names.contains(*name));
     let default = |var: &runtime::prelude::Var| match &var.fallback {
         Fallback::Value(value) => Some(to_json(value)),
         Fallback::Env(_) => Some(sample(var.kind)),
@@ -102,7 +110,7 @@ fn goals(plan: &Plan, step: &Step) -> Vec<(Reach, &'static str, String)> {
         }
         _ => {}
     }
-    if plan.tools_of(step).next().is_some() || matches!(step.action, Action::Model(_)) {
+    if plan.tools_of(step).next().is_some() || step.action.ask().is_some() {
         goals.push((Reach::Failed, "error paths", "never failed".to_owned()));
     }
     if plan.asks(step) {

@@ -7,6 +7,7 @@ mod judging;
 mod launch;
 mod pairing;
 mod playing;
+mod preview;
 mod project_file;
 mod recorder;
 mod request_log;
@@ -60,6 +61,7 @@ enum Command {
     #[command(flatten)]
     State(commands::state::Command),
     Lock(commands::lock::Args),
+    Prompt(commands::prompt::Args),
     Scaffold(commands::scaffold::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
@@ -94,7 +96,8 @@ fn main() -> ExitCode {
         Command::Serve(args) => (args.run(), false),
         Command::State(command) => (command.run(), false),
         Command::Lock(args) => (args.run(), false),
-        Command::Scaffold(args) => (args.run(), false),
+        Command::Prompt(args) => (args.run(), args.json),
+        Command::Scaffold(args) => (args.run(), args.json),
         Command::Doctor(args) => (args.run(), args.json),
         Command::Schema(args) => (args.run(), false),
     };

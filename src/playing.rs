@@ -1,5 +1,6 @@
 //! A run whose requests pass through the proxy: to a scenario, or to the real services.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use document::Json;
@@ -7,19 +8,24 @@ use harness::drive::{self, Driven, Script};
 use harness::network::{Exchange, Network, Session, Upstream};
 use harness::scenario::{Approval, Choice, Scenario};
 use harness::secrets::Secrets;
+use harness::side::workspace::Workspace;
 use runtime::cli;
 use runtime::clock::CLOCK_VARIABLE;
 use runtime::env::Env;
 use runtime::files::STATE_VARIABLE;
 use runtime::outcome::Outcome as Ran;
+use runtime::project::Root;
 use runtime::run::Start;
 use runtime::store::Store;
+use runtime::workflow::PROJECT_VARIABLE;
 
 use crate::failure::{Exit, Failure, Outcome};
 use crate::spec::Spec;
 use crate::{pairing, recorder, terminal};
 
 type Pairs = Vec<(String, String)>;
+
+const TOOL_VARIABLES: [&str; 5] = ["PATH", "HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
 
 /// A run through the proxy.
 pub(crate) struct Played {
@@ -64,55 +70,113 @@ impl Ended {
     }
 }
 
-/// No real secret is read, and no real state.
+/// The folder that a run against a scenario works on.
+pub(crate) enum Project<'a> {
+    /// This one, for a run that writes nothing.
+    InPlace(&'a Path),
+    /// A copy of this one, or else an empty one.
+    Copied(Option<&'a Path>),
+}
+
+/// What a run against a scenario is given.
+pub(crate) struct Stage<'a> {
+    network: &'a Network,
+    secrets: &'a Secrets,
+    variables: Pairs,
+}
+
+impl Stage<'_> {
+    pub(crate) fn start(&self, scenario: &Scenario) -> Start {
+        Start {
+            input: scenario.input_text(),
+            vars: scenario.var_texts().collect(),
+            env: self.variables.iter().cloned().collect(),
+            state_root: Some(self.network.scratch().join("state")),
+            ..Start::default()
+        }
+    }
+}
+
+/// No real secret is read, no real state, and no file of the user's is written.
 pub(crate) fn against_fake(spec: &Spec, mut scenario: Scenario) -> Outcome<Played> {
     scenario.source.get_or_insert_with(|| "Its answers were made up.".to_owned());
-    let secrets = Secrets::new(&pairing::secrets(&spec.plan), &scenario);
-    let owned: Pairs = secrets.values().map(|(name, value)| (name.into(), value.into())).collect();
-    let upstream = recorder::fake_upstream(&scenario, &secrets);
-    let (ended, exchanges) = through(upstream, |network, proxy| {
-        let state = network.scratch().join("state");
+    let project =
+        Project::Copied(scenario.workspace.as_deref().filter(|_| spec.plan.has_project()));
+    let ((ended, secrets), exchanges) = on_stage(spec, &scenario, project, |stage| {
+        Ok((play(spec, &scenario, stage)?, owned(stage.secrets)))
+    })?;
+    Ok(Played { ended, given: scenario, secrets, exchanges })
+}
+
+/// Does `work` while `scenario` answers, and gives what was sent too.
+pub(crate) fn on_stage<T>(
+    spec: &Spec,
+    scenario: &Scenario,
+    project: Project<'_>,
+    work: impl FnOnce(&Stage<'_>) -> Outcome<T>,
+) -> Outcome<(T, Vec<Exchange>)> {
+    let secrets = Secrets::new(&pairing::secrets(&spec.plan), scenario);
+    let upstream = recorder::fake_upstream(scenario, &secrets);
+    let (done, exchanges) = through(upstream, |network, proxy| {
+        let scratch = network.scratch();
+        let copy;
+        let folder = match project {
+            Project::InPlace(folder) => folder.to_owned(),
+            Project::Copied(Some(original)) => {
+                copy = Workspace::copy(Root::new(original)?.path(), scratch)?;
+                copy.folder().to_owned()
+            }
+            Project::Copied(None) => {
+                let empty = scratch.join("project");
+                std::fs::create_dir(&empty).map_err(Failure::writing(&empty))?;
+                empty
+            }
+        };
         let own = [
             (CLOCK_VARIABLE, scenario.start().to_owned()),
-            (STATE_VARIABLE, state.display().to_string()),
+            (STATE_VARIABLE, scratch.join("state").display().to_string()),
+            (PROJECT_VARIABLE, folder.display().to_string()),
         ];
         let own = own.map(|(name, value)| (name.to_owned(), value)).into();
         let given = scenario.env.clone().into_iter().collect();
-        let variables = [pairing::settings(&spec.plan), given, owned.clone(), own, proxy].concat();
-
-        let Some(stateful) = pairing::stateful(&spec.plan) else {
-            let run = || {
-                let (input, vars) = (scenario.input_text(), scenario.var_texts().collect());
-                let (env, state_root) = (variables.iter().cloned().collect(), Some(state.clone()));
-                engine::interpret(
-                    &spec.plan,
-                    Start { input, vars, env, state_root, ..Start::default() },
-                    None,
-                )
-            };
-            return Ok(Ended::InProcess(Box::new(
-                (1..scenario.runs.unwrap_or(1)).fold(run(), |_, _| run()),
-            )));
-        };
-        let input = network.scratch().join("input");
-        std::fs::write(&input, scenario.input_text()).map_err(Failure::writing(&input))?;
-        let flags = harness::side::flags(&scenario, &input, None);
-        let mut script =
-            Script::new((&pairing::engine(spec)?, &stateful), &scenario, &secrets, flags);
-        let mut driven = drive::drive(&script, variables.clone());
-        script.again();
-        for _ in 1..scenario.runs.unwrap_or(1) {
-            driven = driven.and_then(|_| drive::drive(&script, variables.clone()));
-        }
-        driven
-            .map(Ended::Driven)
-            .map_err(|why| Failure::new(Exit::Failed, format!("the run broke off: {why}")))
+        let variables =
+            [pairing::settings(&spec.plan), given, owned(&secrets), own, proxy].concat();
+        work(&Stage { network, secrets: &secrets, variables })
     })?;
 
     let notes =
-        exchanges.iter().filter_map(|exchange| recorder::unanswered(&scenario, &secrets, exchange));
+        exchanges.iter().filter_map(|exchange| recorder::unanswered(scenario, &secrets, exchange));
     notes.collect::<indexmap::IndexSet<_>>().iter().take(3).for_each(|note| terminal::tell(note));
-    Ok(Played { ended, given: scenario, secrets: owned, exchanges })
+    Ok((done, exchanges))
+}
+
+fn play(spec: &Spec, scenario: &Scenario, stage: &Stage<'_>) -> Outcome<Ended> {
+    let Some(stateful) = pairing::stateful(&spec.plan) else {
+        let run = || engine::interpret(&spec.plan, stage.start(scenario), None);
+        let last = (1..scenario.runs.unwrap_or(1)).fold(run(), |_, _| run());
+        return Ok(Ended::InProcess(Box::new(last)));
+    };
+    let input = stage.network.scratch().join("input");
+    std::fs::write(&input, scenario.input_text()).map_err(Failure::writing(&input))?;
+    let flags = harness::side::flags(scenario, &input, None);
+    let mut script =
+        Script::new((&pairing::engine(spec)?, &stateful), scenario, stage.secrets, flags);
+    // A check or a helper starts programs, which must find their toolchains.
+    let tools = TOOL_VARIABLES.into_iter().filter(|_| spec.plan.has_project());
+    let tools = tools.filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
+    let variables = [tools.collect(), stage.variables.clone()].concat();
+    let mut driven = drive::drive(&script, variables.clone());
+    script.again();
+    for _ in 1..scenario.runs.unwrap_or(1) {
+        driven = driven.and_then(|_| drive::drive(&script, variables.clone()));
+    }
+    driven
+        .map(Ended::Driven)
+        .map_err(|why| Failure::new(Exit::Failed, format!("the run broke off: {why}")))
+}
+
+fn owned(secrets: &Secrets) -> Pairs {
+    secrets.values().map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 /// A real run, on the real state. `scenario` gains what the run started from and what people decided.
@@ -125,8 +189,13 @@ pub(crate) fn against_real(spec: &Spec, start: Start, mut scenario: Scenario) ->
     let secrets = present(&start.env, workflow.secrets.iter().map(String::as_str));
     let (ran, exchanges) = through(recorder::real_upstream(&start.env)?, |_, proxy| {
         let given = scenario.env.clone().into_iter().collect();
-        let variables =
-            [present(&start.env, [CLOCK_VARIABLE]), secrets.clone(), given, proxy].concat();
+        let variables = [
+            present(&start.env, [CLOCK_VARIABLE, PROJECT_VARIABLE]),
+            secrets.clone(),
+            given,
+            proxy,
+        ]
+        .concat();
         Ok(engine::interpret(
             &spec.plan,
             Start { env: variables.into_iter().collect(), ..start },

@@ -1,6 +1,5 @@
 //! Finds the spec that an argument means, and the scenarios beside it.
 
-use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use document::{Document, Problem, Problems, suggest};
@@ -24,8 +23,8 @@ pub(crate) struct Spec {
 
 enum Home {
     File(PathBuf),
-    /// It is unpacked when its files are first needed.
-    BuiltIn(Template, OnceCell<tempfile::TempDir>),
+    /// The folder that it is unpacked in.
+    BuiltIn(tempfile::TempDir),
 }
 
 /// A scenario, with what to call it.
@@ -46,7 +45,7 @@ impl Spec {
                 let name = format!("{}/{SPEC_FILE}", template.name());
                 (
                     Document::parse(&name, template.text(SPEC_FILE).to_owned())?,
-                    Home::BuiltIn(template, OnceCell::new()),
+                    Home::BuiltIn(template.unpack()?),
                 )
             }
             None if !argument.exists() => {
@@ -62,7 +61,10 @@ impl Spec {
             }
             None => (Document::open(&file)?, Home::File(file)),
         };
-        let folder = if let Home::File(file) = &home { file.parent() } else { None };
+        let folder = match &home {
+            Home::File(file) => file.parent(),
+            Home::BuiltIn(folder) => Some(folder.path()),
+        };
         let plan = engine::load(&document, folder)?;
         plan.warnings.iter().for_each(|warning| runtime::cli::tell(&format!("warning: {warning}")));
         Ok(Self { argument: argument.to_owned(), plan, document, home })
@@ -85,7 +87,8 @@ impl Spec {
 
     /// Its export. Comments and layout are no part of what that is made from.
     pub(crate) fn project(&self) -> Outcome<exporter::Project> {
-        Ok(exporter::generate(&self.plan)?.made_from(&self.document.to_json().to_string()))
+        let source = [self.document.to_json().to_string()].into_iter().chain(self.plan.embedded());
+        Ok(exporter::generate(&self.plan)?.made_from(&source.collect::<Vec<_>>().join("\0")))
     }
 
     /// The user's own file; a built-in template has none.
@@ -100,17 +103,10 @@ impl Spec {
 
     /// The spec as a file, for as long as this value lives.
     pub(crate) fn file(&self) -> Outcome<PathBuf> {
-        let (template, unpacked) = match &self.home {
-            Home::File(file) => return Ok(file.clone()),
-            Home::BuiltIn(template, unpacked) => (template, unpacked),
-        };
-        if let Some(folder) = unpacked.get() {
-            return Ok(folder.path().join(SPEC_FILE));
-        }
-        let folder = tempfile::Builder::new().prefix("lockstep-").tempdir();
-        let folder = folder.and_then(|folder| template.unpack(folder.path()).map(|()| folder));
-        let folder = folder.map_err(Failure::writing(&std::env::temp_dir()))?;
-        Ok(unpacked.get_or_init(|| folder).path().join(SPEC_FILE))
+        Ok(match &self.home {
+            Home::File(file) => file.clone(),
+            Home::BuiltIn(folder) => folder.path().join(SPEC_FILE),
+        })
     }
 
     pub(crate) fn scenario_folder(&self) -> Outcome<PathBuf> {
@@ -148,8 +144,7 @@ impl Spec {
             self.check_vars(scenario, problems);
             scenario.check_for(crate::pairing::stateful(&self.plan).as_ref(), problems);
         })?;
-        if matches!(&self.home, Home::BuiltIn(_, unpacked) if unpacked.get().is_some_and(|at| file.starts_with(at)))
-        {
+        if matches!(&self.home, Home::BuiltIn(folder) if file.starts_with(folder)) {
             named.argument = Some(named.name.clone().into());
         }
         Ok(named)

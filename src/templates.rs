@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
+use harness::side::workspace::PACKAGED;
 use include_dir::{Dir, File, include_dir};
+use tempfile::TempDir;
+
+use crate::failure::{Failure, Outcome};
 
 static ALL: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -39,18 +43,24 @@ impl Template {
         while let Some(folder) = folders.pop() {
             folders.extend(folder.dirs());
             files.extend(folder.files().filter_map(|file| {
-                Some((file.path().strip_prefix(self.0.path()).ok()?, file.contents()))
+                let path = file.path().strip_prefix(self.0.path()).ok()?.to_str()?;
+                Some((Path::new(path.strip_suffix(PACKAGED).unwrap_or(path)), file.contents()))
             }));
         }
         files
     }
 
-    /// Writes its files into `folder`.
-    pub(crate) fn unpack(self, folder: &Path) -> std::io::Result<()> {
-        self.files().into_iter().try_for_each(|(path, bytes)| {
-            let file = folder.join(path);
-            file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-            std::fs::write(file, bytes)
-        })
+    /// A temporary folder with its files in it.
+    pub(crate) fn unpack(self) -> Outcome<TempDir> {
+        let write = |folder: TempDir| {
+            for (path, bytes) in self.files() {
+                let file = folder.path().join(path);
+                file.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+                std::fs::write(file, bytes)?;
+            }
+            Ok(folder)
+        };
+        let folder = tempfile::Builder::new().prefix("lockstep-").tempdir();
+        folder.and_then(write).map_err(Failure::writing(&std::env::temp_dir()))
     }
 }

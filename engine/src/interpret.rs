@@ -1,11 +1,13 @@
 //! Runs a plan, by the same runtime calls that its export makes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use runtime::cli::Program;
+use runtime::context::{Call as Words, Draft, Fault};
+use runtime::env::Env;
 use runtime::outcome::Outcome;
-use runtime::prelude::{Flow, Result, Run, Template, Value, extract};
-use runtime::run::Start;
+use runtime::prelude::{Ask, Flow, Foreach, Halt, Result, Run, Template, Value, extract};
+use runtime::run::{Start, Workflow};
 use runtime::schedule::Job;
 use runtime::serve::{Options, Trigger as Served};
 
@@ -17,14 +19,22 @@ pub fn interpret(plan: &Plan, mut start: Start, journal: Option<Arc<Journal>>) -
     if let Some(journal) = journal.clone() {
         start.before_send = Some(Box::new(move |run, outgoing| journal.request(run, outgoing)));
     }
-    let interpreter = Interpreter { plan, journal: journal.as_deref() };
-    plan.workflow.run(start, |run| {
-        plan.knowledge.iter().try_for_each(|knowledge| match knowledge {
-            Knowledge::Text(text) => run.learn_text(text),
-            Knowledge::Page(url) => run.learn_page(url),
-        })?;
-        interpreter.steps(run, &plan.steps)
-    })
+    Interpreter { plan, journal: journal.as_deref(), goal: None, drafted: OnceLock::new() }
+        .run(start)
+}
+
+/// Runs `plan` up to `step`, which is one of its own, and gives the first call of that. If the run
+/// ends before, it gives how. `real` has the secrets that a live run would mask in that call.
+pub fn preview(
+    plan: &Plan,
+    start: Start,
+    step: &Step,
+    real: &Env,
+) -> Result<Result<Draft, Fault>, Box<Outcome>> {
+    let interpreter =
+        Interpreter { plan, journal: None, goal: Some((step, real)), drafted: OnceLock::new() };
+    let outcome = interpreter.run(start);
+    interpreter.drafted.into_inner().ok_or(outcome.into())
 }
 
 /// Serves `plan`, as its export's `serve` does. `program` runs it.
@@ -46,11 +56,65 @@ pub fn serve(plan: &Plan, program: Program<'_>, options: &Options) -> Result<()>
 struct Interpreter<'a> {
     plan: &'a Plan,
     journal: Option<&'a Journal>,
+    /// The step to stop at, with the real environment, and what it would have sent.
+    goal: Option<(&'a Step, &'a Env)>,
+    drafted: OnceLock<Result<Draft, Fault>>,
 }
 
 impl Interpreter<'_> {
+    fn run(&self, start: Start) -> Outcome {
+        let plan = self.plan;
+        plan.workflow.run(start, |run| {
+            if plan.has_project() && plan.pauses() {
+                run.keep_project()?;
+            }
+            plan.knowledge.iter().try_for_each(|knowledge| match knowledge {
+                Knowledge::Text(text) => run.learn_text(text),
+                Knowledge::Page(url) => run.learn_page(url),
+            })?;
+            self.steps(run, &plan.steps)
+        })
+    }
+
+    /// `run` has stand-ins for the secrets, and a file of the project may hold a real one.
+    fn draft_with_secrets(&self, run: &Run, step: &Step, ask: &Ask, real: &Env) {
+        let names = [&self.plan.workflow.secrets[..], &self.plan.workflow.server_secrets].concat();
+        let env = names.iter().filter_map(|name| Some((name, real.get(name)?))).collect();
+        let knowing = Workflow { server_secrets: names.clone(), ..Workflow::default() };
+        knowing.run(Start { env, ..Start::default() }, |twin| {
+            twin.take_place_of(run);
+            _ = self.drafted.set(self.draft(twin, step, ask));
+            Ok(())
+        });
+    }
+
+    fn draft(&self, run: &Run, step: &Step, ask: &Ask) -> Result<Draft, Fault> {
+        Ok(match (&step.action, self.plan.turn(step)) {
+            (_, None) => run.draft_plain(ask)?,
+            (Action::Update(update, _), Some(turn)) => run.update_opening(update, ask, &turn)?.0,
+            (_, Some(turn)) => run.opening(ask, &turn, Words::default())?.0,
+        })
+    }
+
+    fn ask(&self, run: &mut Run, step: &Step, ask: &Ask) -> Flow {
+        let turn = self.plan.turn(step);
+        run.step(&step.name, |run| match (&step.action, &turn) {
+            _ if let Some((_, real)) = self.goal.filter(|(it, _)| std::ptr::eq(*it, step)) => {
+                self.draft_with_secrets(run, step, ask, real);
+                Err(run.halt_step(Halt::Completed))
+            }
+            (_, None) => run.ask(ask),
+            (Action::Update(update, _), Some(turn)) => run.update(update, ask, turn),
+            (_, Some(turn)) => run.converse(ask, turn),
+        })?;
+        if self.plan.keeps_conversation(step) { run.keep_conversation(&step.name) } else { Ok(()) }
+    }
+
     fn steps(&self, run: &mut Run, steps: &[Step]) -> Flow {
         steps.iter().try_for_each(|step| {
+            if self.drafted.get().is_some() {
+                return Err(Halt::Completed);
+            }
             self.journal.inspect(|journal| journal.step_started(self.plan, run, step));
             let ending = self.step(run, step);
             self.journal.inspect(|journal| journal.step_ended(run, step, &ending));
@@ -62,8 +126,10 @@ impl Interpreter<'_> {
         let name = step.name.as_str();
         match &step.action {
             Action::Tool(tool) => run.step(name, |run| call(run, &self.plan.tools[*tool])),
+            Action::Copy(scaffold) => run.step(name, |run| run.copy(scaffold)),
+            Action::Update(_, ask) => self.ask(run, step, ask),
             Action::Model(ask) => {
-                run.step(name, |run| run.ask(ask))?;
+                self.ask(run, step, ask)?;
                 let Some(Guardrail { threshold, escalates }) = self.plan.guardrail_of(ask) else {
                     return Ok(());
                 };
@@ -106,6 +172,11 @@ impl Interpreter<'_> {
             }
             Action::Stop { reason, skips: true } => run.skip(name, reason.clone()),
             Action::Stop { reason, skips: false } => run.complete(name, reason.clone()),
+            // A preview is that of the first item to come to its step.
+            Action::Foreach { each, body } if self.goal.is_some() => {
+                let each = Foreach { concurrency: 1, ..each.clone() };
+                run.foreach(name, &each, |run| self.steps(run, body))
+            }
             Action::Foreach { each, body } => run.foreach(name, each, |run| {
                 let ending = self.steps(run, body);
                 self.journal.inspect(|journal| journal.item_ended(run, each, &ending));

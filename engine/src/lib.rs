@@ -6,11 +6,13 @@ mod interpret;
 pub mod journal;
 pub mod lock;
 pub mod plan;
+pub mod prompts;
+pub mod sources;
 mod spec;
 
 use document::{Document, Invalid};
 
-pub use interpret::{interpret, serve};
+pub use interpret::{interpret, preview, serve};
 pub use plan::Plan;
 
 /// Checks a spec, and gives its plan or every problem in it. `folder` holds the files beside it.

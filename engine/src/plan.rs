@@ -1,8 +1,11 @@
 //! A checked workflow. The interpreter and the exporter both start from here.
 
+use std::sync::Arc;
+
 use document::Path;
 use runtime::prelude::{
-    Ask, Expr, Foreach, Memory, Model, Poll, Request, Schedule, Template, Text, Webhook, Workflow,
+    Ask, Expr, Foreach, Memory, Model, Poll, Prompts, Request, Scaffold, Schedule, Template, Text,
+    Turn, Update, Webhook, Workflow,
 };
 
 /// A workflow that has passed every check.
@@ -18,6 +21,8 @@ pub struct Plan {
     pub var_descriptions: Vec<Option<String>>,
     /// The model, if a step uses one.
     pub model: Option<Model>,
+    /// The templates, if the steps word their prompts by any.
+    pub prompts: Option<Arc<Prompts>>,
     /// When it is meant to run.
     pub schedule: Option<Schedule>,
     /// What else starts it.
@@ -129,6 +134,18 @@ pub struct Step {
     pub path: Path,
     /// What it does.
     pub action: Action,
+    /// How it words its prompt, if it has one.
+    pub wording: Wording,
+}
+
+/// The fields of a [`Turn`] that are a step's own.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[expect(missing_docs, reason = "they are documented there")]
+pub struct Wording {
+    pub template: Option<String>,
+    pub continues: Option<String>,
+    pub inherits: Option<String>,
+    pub budget: Option<u32>,
 }
 
 /// What a [`Step`] does. Each is one runtime function, one interpreter arm and one emitter.
@@ -139,6 +156,10 @@ pub enum Action {
     Tool(usize),
     /// Asks the model.
     Model(Box<Ask>),
+    /// Copies files into the project.
+    Copy(Box<Scaffold>),
+    /// Has one of those finished.
+    Update(Box<Update>, Box<Ask>),
     /// Computes an object.
     Transform(Template),
     /// Fails or skips unless an assertion holds.
@@ -176,6 +197,11 @@ impl Plan {
             }
             Action::Approval(message) => (None, vec![message]),
             Action::Model(ask) => (None, ask.query.iter().collect()),
+            Action::Copy(scaffold) => (None, scaffold.texts()),
+            Action::Update(update, ask) => (
+                None,
+                ask.query.iter().chain(update.check.iter().flat_map(Template::texts)).collect(),
+            ),
             Action::Transform(fields) | Action::Remember(fields) => (None, fields.texts()),
             Action::Validate { assert, message, .. } => (Some(assert), vec![message]),
             Action::If { condition: expr, .. } | Action::Switch { on: expr, .. } => {
@@ -205,6 +231,7 @@ impl Plan {
     pub fn asks(&self, step: &Step) -> bool {
         let by_kind = match &step.action {
             Action::Approval(_) => true,
+            Action::Update(_, ask) => ask.is_of_person(),
             Action::Condition { then, otherwise, .. } => then.is_none() || otherwise.is_none(),
             Action::Model(ask) => {
                 self.guardrail_of(ask).is_some_and(|guardrail| guardrail.escalates)
@@ -217,6 +244,41 @@ impl Plan {
     /// Whether any step may ask a person.
     pub fn pauses(&self) -> bool {
         self.labelled_steps().into_iter().any(|(_, step)| self.asks(step))
+    }
+
+    /// How `step` makes its prompt, unless the plan uses no template.
+    pub fn turn(&self, step: &Step) -> Option<Turn> {
+        let Wording { template, continues, inherits, budget } = step.wording.clone();
+        Some(Turn { prompts: self.prompts.clone()?, template, continues, inherits, budget })
+    }
+
+    /// Whether a later step needs the conversation of `step`, perhaps after a pause.
+    pub fn keeps_conversation(&self, step: &Step) -> bool {
+        let follows = |(_, later): &(String, &Step)| {
+            [&later.wording.continues, &later.wording.inherits].contains(&&Some(step.name.clone()))
+        };
+        self.prompts.is_some() && self.pauses() && self.labelled_steps().iter().any(follows)
+    }
+
+    /// The scaffolds that it copies.
+    pub fn scaffolds(&self) -> impl Iterator<Item = &Scaffold> {
+        self.labelled_steps().into_iter().filter_map(|(_, step)| match &step.action {
+            Action::Copy(scaffold) => Some(&**scaffold),
+            _ => None,
+        })
+    }
+
+    /// Whether it may read or write the files of a project.
+    pub fn has_project(&self) -> bool {
+        self.prompts.is_some() || self.scaffolds().next().is_some()
+    }
+
+    /// The name and then the content of each template, snippet and file of a scaffold.
+    pub fn embedded(&self) -> impl Iterator<Item = String> {
+        let prompts = self.prompts.iter().flat_map(|prompts| prompts.files.clone());
+        let sources = self.scaffolds().flat_map(|scaffold| &scaffold.sources);
+        let sources = sources.map(|it| (it.path.clone(), it.bytes.escape_ascii().to_string()));
+        prompts.chain(sources).flat_map(|(name, content)| [name, content])
     }
 
     /// What judges the answer to `ask`.
@@ -273,6 +335,16 @@ impl Tool {
 }
 
 impl Action {
+    /// What it asks of a model, or of a person in a model's place.
+    pub fn ask(&self) -> Option<&Ask> {
+        if let Self::Model(ask) | Self::Update(_, ask) = self { Some(ask) } else { None }
+    }
+
+    /// Whether it writes to the project.
+    pub fn writes_files(&self) -> bool {
+        matches!(self, Self::Copy(_) | Self::Update(..))
+    }
+
     /// The lists of steps directly inside this one, the empty ones too.
     pub fn arms(&self) -> Vec<&[Step]> {
         match self {

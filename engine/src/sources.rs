@@ -63,7 +63,11 @@ impl Sources {
         for entry in walk.build() {
             let entry = entry.map_err(|why| why.to_string())?;
             if entry.file_type().is_some_and(|kind| kind.is_file()) {
-                self.add_file(format!("{key}/{}", below(entry.path(), place)?), entry.path(), base)?;
+                self.add_file(
+                    format!("{key}/{}", below(entry.path(), place)?),
+                    entry.path(),
+                    base,
+                )?;
             }
         }
         Ok(())
@@ -90,7 +94,9 @@ impl Sources {
 /// Where `path` is. A link to a file keeps its own name.
 fn place(path: &Path) -> std::io::Result<PathBuf> {
     match (path.metadata()?.is_dir(), path.parent(), path.file_name()) {
-        (false, Some(parent), Some(name)) => Ok(Path::new(".").join(parent).canonicalize()?.join(name)),
+        (false, Some(parent), Some(name)) => {
+            Ok(Path::new(".").join(parent).canonicalize()?.join(name))
+        }
         _ => path.canonicalize(),
     }
 }

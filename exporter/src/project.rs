@@ -34,10 +34,20 @@ struct Optional {
 }
 
 const OPTIONAL: &[Optional] = &[
-    Optional { module: "context", dependencies: &[], is_needed: |_| false },
-    Optional { module: "scaffold", dependencies: &[], is_needed: |_| false },
+    Optional {
+        module: "context",
+        dependencies: &["globset", "ignore", "minijinja", "regex"],
+        is_needed: |plan| plan.prompts.is_some(),
+    },
+    Optional { module: "project", dependencies: &["shlex"], is_needed: Plan::has_project },
+    Optional { module: "scaffold", dependencies: &["strsim", "toml"], is_needed: has_scaffold },
+    Optional { module: "update", dependencies: &[], is_needed: has_update },
     Optional { module: "foreach", dependencies: &[], is_needed: has_loop },
-    Optional { module: "model", dependencies: &[], is_needed: |plan| plan.model.is_some() },
+    Optional {
+        module: "model",
+        dependencies: &[],
+        is_needed: |plan| plan.model.is_some() || plan.prompts.is_some(),
+    },
     Optional {
         module: "schedule",
         dependencies: &["croner", "signal-hook"],
@@ -107,6 +117,14 @@ pub fn generate(plan: &Plan) -> Result<Project, Error> {
     Ok(Project { name, files, origin: String::new() })
 }
 
+fn has_scaffold(plan: &Plan) -> bool {
+    plan.scaffolds().next().is_some()
+}
+
+fn has_update(plan: &Plan) -> bool {
+    plan.labelled_steps().iter().any(|(_, step)| matches!(step.action, Action::Update(..)))
+}
+
 fn has_loop(plan: &Plan) -> bool {
     plan.labelled_steps().iter().any(|(_, step)| matches!(step.action, Action::Foreach { .. }))
 }
@@ -167,6 +185,8 @@ fn describe(plan: &Plan) -> serde_json::Value {
         "pauses": plan.pauses(),
         "listens": plan.listens(),
         "has_webhook": plan.webhook().is_some(),
+        "has_prompts": plan.prompts.is_some(),
+        "has_scaffolds": has_scaffold(plan),
         "has_tools": !plan.tools.is_empty(),
     })
 }

@@ -18,6 +18,7 @@ pub mod mask;
 pub mod model;
 pub mod outcome;
 pub mod path;
+pub mod project;
 pub mod run;
 pub mod scaffold;
 pub mod schedule;
@@ -30,12 +31,14 @@ mod steps;
 pub mod store;
 pub mod template;
 pub mod text;
+pub mod update;
 pub mod value;
 pub mod vars;
 pub mod workflow;
 
 /// Everything that workflow code names.
 pub mod prelude {
+    pub use crate::context::{Prompts, Role, Turn, prompts};
     pub use crate::error::{Error, Flow, Halt, Kind, Result};
     pub use crate::expr::Expr;
     pub use crate::foreach::{Foreach, OnError};
@@ -43,12 +46,14 @@ pub mod prelude {
     pub use crate::model::{Ask, Model, Provider};
     pub use crate::path::extract;
     pub use crate::run::{Run, Workflow};
+    pub use crate::scaffold::{Scaffold, scaffold_files};
     pub use crate::schedule::{Overlap, Schedule};
     pub use crate::scope::Scope;
     pub use crate::serve::{Auth, Newness, Poll, Signature, Trigger, Webhook};
     pub use crate::store::Memory;
     pub use crate::template::{Template, number, slack};
     pub use crate::text::Text;
+    pub use crate::update::Update;
     pub use crate::value::Value;
     pub use crate::vars::{Var, VarType};
     pub use crate::{expr, list, object, text};

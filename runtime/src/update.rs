@@ -107,20 +107,33 @@ impl Run {
     }
 
     /// The first call of the step, and its conversation before that call.
-    pub fn update_opening(&self, update: &Update, ask: &Ask, turn: &Turn) -> Result<(Draft, Conversation), Fault> {
+    pub fn update_opening(
+        &self,
+        update: &Update,
+        ask: &Ask,
+        turn: &Turn,
+    ) -> Result<(Draft, Conversation), Fault> {
         let path = self.copied_path(update)?;
         let request = self.request(update, ask, &path, true)?;
         self.opening(ask, turn, Call { request, file: Some(path), ..Call::default() })
     }
 
-    fn update_by_model(&mut self, update: &Update, ask: &Ask, turn: &Turn, target: &mut Target) -> Result<u32> {
-        let (mut draft, mut conversation) = self.update_opening(update, ask, turn).map_err(Fault::placed)?;
+    fn update_by_model(
+        &mut self,
+        update: &Update,
+        ask: &Ask,
+        turn: &Turn,
+        target: &mut Target,
+    ) -> Result<u32> {
+        let (mut draft, mut conversation) =
+            self.update_opening(update, ask, turn).map_err(Fault::placed)?;
         if !update.always_asks && self.unfinished(update, &target.path)?.is_none() {
             self.leave(conversation);
             return Ok(0);
         }
         if self.shared.secrets.masker.find(target.original.as_bytes()).next().is_some() {
-            let message = format!("{} holds a secret, which a model could not write back", target.path);
+            let message =
+                format!("{} holds a secret, which a model could not write back", target.path);
             return Err(Error::new(Kind::Permission, message));
         }
         let mut asked = 0;
@@ -130,7 +143,9 @@ impl Run {
             let answer = self.complete_messages(ask, &mut messages, None)?;
             asked += 1;
             let problem = match rewritten(&answer, &target.original) {
-                Ok(text) => target.write(text).and_then(|()| self.unfinished(update, &target.path))?,
+                Ok(text) => {
+                    target.write(text).and_then(|()| self.unfinished(update, &target.path))?
+                }
                 Err(problem) => Some(problem),
             };
             let Some(problem) = problem else {
@@ -146,15 +161,23 @@ impl Run {
         }
     }
 
-    fn update_by_hand(&mut self, update: &Update, ask: &Ask, turn: &Turn, path: &str) -> Result<u32> {
+    fn update_by_hand(
+        &mut self,
+        update: &Update,
+        ask: &Ask,
+        turn: &Turn,
+        path: &str,
+    ) -> Result<u32> {
         // The question held the file's text, which was meant to change, so it is not compared.
         let name = self.step.name.clone();
-        let answer = self.history.answer.take_if(|(it, decision)| {
-            it.step == name && it.kind == QUESTION && decision.approved
-        });
-        let mut asked = u32::from(answer.is_some());
+        let answer = self
+            .history
+            .answer
+            .take_if(|(it, decision)| it.step == name && it.kind == QUESTION && decision.approved);
         self.decided.extend(answer);
-        let (opening, conversation) = self.update_opening(update, ask, turn).map_err(Fault::placed)?;
+        let mut asked = self.decided.iter().filter(|(it, _)| it.step == name).count() as u32;
+        let (opening, conversation) =
+            self.update_opening(update, ask, turn).map_err(Fault::placed)?;
         loop {
             let draft = match self.unfinished(update, path)? {
                 None if asked > 0 || !update.always_asks => break,
@@ -177,8 +200,10 @@ impl Run {
     }
 
     fn copied_path(&self, update: &Update) -> Result<String> {
-        let path = self.scope.get(&update.copy).and_then(|copied| copied.get(&update.key)?.as_str());
-        let absent = || Error::new(Kind::Expression, format!("the step `{}` did not run", update.copy));
+        let path =
+            self.scope.get(&update.copy).and_then(|copied| copied.get(&update.key)?.as_str());
+        let absent =
+            || Error::new(Kind::Expression, format!("the step `{}` did not run", update.copy));
         path.map(str::to_owned).ok_or_else(absent)
     }
 
@@ -190,7 +215,8 @@ impl Run {
     }
 
     fn request(&self, update: &Update, ask: &Ask, path: &str, shows_file: bool) -> Result<String> {
-        let mut lines = Vec::from_iter(shows_file.then(|| self.files()?.pack(&[path])).transpose()?);
+        let mut lines =
+            Vec::from_iter(shows_file.then(|| self.files()?.pack(&[path])).transpose()?);
         lines.push(format!("Finish {path}. Do what each TODO in it says, and take the TODO out."));
         if let Some(command) = self.check_command(update)? {
             lines.push(format!("`{}` must then succeed.", command.line()));
@@ -205,7 +231,7 @@ impl Run {
 
     fn reminder(&self, update: &Update, ask: &Ask, path: &str, problem: String) -> Result<Call> {
         let request = self.request(update, ask, path, false)?;
-        let (prompt, file) = (format!("{problem}\n{request}"), Some(path.to_owned()));
+        let (prompt, file) = (problem.clone(), Some(path.to_owned()));
         Ok(Call { prompt, request, file, again: Some(("unfinished", problem)) })
     }
 
@@ -216,7 +242,8 @@ impl Run {
             let filled = value::to_text(&filled);
             match word {
                 Template::Text(text) if text.spans().next().is_some() => {
-                    let is_option = matches!(text.parts(), [Part::Literal(it), ..] if it.starts_with('-'));
+                    let is_option =
+                        matches!(text.parts(), [Part::Literal(it), ..] if it.starts_with('-'));
                     if is_option { command.option(&filled) } else { command.data(&filled) }?;
                 }
                 _ => command.word(&filled),
@@ -238,7 +265,7 @@ impl Run {
         let Some(command) = self.check_command(update)? else { return Ok(None) };
         let ended = command.run(&root, &self.shared.secrets.masker, update.timeout_ms)?;
         Ok((!ended.status.success()).then(|| {
-            let output = fenced("", &both_ends(ended.portable(&root).trim()));
+            let output = fenced("", &both_ends(steady(&ended.portable(&root)).trim()));
             format!("`{}` failed:\n{output}", command.line())
         }))
     }
@@ -285,6 +312,18 @@ fn only_block(answer: &str) -> Option<String> {
     lines.all(|line| ticks(line) < 3).then_some(text)
 }
 
+/// `output` without times and thread ids, so that the same failure gives the same prompt.
+fn steady(output: &str) -> String {
+    let varying = [
+        (r"\b((?:in|took|Time:) +)\d+(?:\.\d+)? ?m?s\b", "${1}_"),
+        (r"(thread '.*') \(\d+\)", "$1"),
+    ];
+    varying.iter().fold(output.to_owned(), |text, (pattern, by)| {
+        let regex = regex_lite::Regex::new(pattern);
+        regex.map(|regex| regex.replace_all(&text, *by).into_owned()).unwrap_or(text)
+    })
+}
+
 fn both_ends(output: &str) -> String {
     if output.len() <= 2 * SHOWN_BYTES {
         return output.to_owned();
@@ -296,5 +335,8 @@ fn both_ends(output: &str) -> String {
 
 fn gave_up(kind: Kind, path: &str, asked: u32, problem: &str) -> Error {
     let times = if asked == 1 { "once".to_owned() } else { format!("{asked} times") };
-    Error::new(kind, format!("{path} was asked for {times}, and is unfinished: {}", excerpt(problem, 400)))
+    Error::new(
+        kind,
+        format!("{path} was asked for {times}, and is unfinished: {}", excerpt(problem, 400)),
+    )
 }

@@ -7,6 +7,7 @@ pub(crate) mod doctor;
 pub(crate) mod export;
 pub(crate) mod fake;
 pub(crate) mod lock;
+pub(crate) mod prompt;
 pub(crate) mod run;
 pub(crate) mod scaffold;
 pub(crate) mod schema;

@@ -76,17 +76,20 @@ impl Args {
         if self.json {
             let entry = |it: &Change| json!({ "key": it.key, "path": path(it), "effect": effect(it, false) });
             let files: Vec<_> = changes.files.iter().map(entry).collect();
-            let document = json!({ "written": !self.dry_run, "files": files, "warnings": changes.warnings });
+            let document =
+                json!({ "written": !self.dry_run, "files": files, "warnings": changes.warnings });
             return terminal::print_json(&document);
         }
-        let line = |it| format!("{:12} {}\n", effect(it, self.dry_run), path(it).trim_start_matches("./"));
+        let line =
+            |it| format!("{:12} {}\n", effect(it, self.dry_run), path(it).trim_start_matches("./"));
         terminal::print(&changes.files.iter().map(line).collect::<String>())
     }
 
     fn values(&self) -> Outcome<Values> {
         let given: Values = self.values.iter().cloned().collect();
         let Some(path) = &self.path else { return Ok(given) };
-        let [prefix, suffix] = [&self.prefix, &self.suffix].map(|it| it.as_deref().unwrap_or_default());
+        let [prefix, suffix] =
+            [&self.prefix, &self.suffix].map(|it| it.as_deref().unwrap_or_default());
         let derived = path_values(path, prefix, suffix, Path::new(""));
         Ok(given.or(derived.map_err(|why| Failure::new(Exit::Usage, why))?))
     }

@@ -102,7 +102,8 @@ impl CopyArgs {
 
     fn edited_spec(&self, template: Template) -> Outcome<Document> {
         let mut spec = Document::parse(SPEC_FILE, template.text(SPEC_FILE).to_owned())?;
-        let workflow = engine::load(&spec, None)?.workflow;
+        let folder = template.unpack()?;
+        let workflow = engine::load(&spec, Some(folder.path()))?.workflow;
         let misused = |message: String| Failure::new(Exit::Usage, message);
         workflow.unknown_var(&self.vars).map(misused).map_or(Ok(()), Err)?;
         let root = document::Path::root();
@@ -125,7 +126,7 @@ impl CopyArgs {
             };
             spec = spec.with_value(&path, &value).ok_or_else(failure)?;
         }
-        engine::load(&spec, None)?;
+        engine::load(&spec, Some(folder.path()))?;
         Ok(spec)
     }
 }

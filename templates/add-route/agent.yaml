@@ -52,4 +52,4 @@ agent:
       continues: write_route
       context: []
       query: Test the route that you wrote, in the manner of @tests/health.rs.
-      check: [cargo, test, --quiet, --offline, --test, "{{ $replace(vars.name, '-', '_') }}"]
+      check: [cargo, test, --quiet, --offline, --test, "{{ $replace(vars.name, '-', '_') }}", --, --test-threads=1]

@@ -10,6 +10,7 @@ mod deploy;
 mod explore;
 mod export;
 mod fake;
+mod prompts;
 mod random;
 #[cfg(feature = "real-parts")]
 mod real_parts;
@@ -23,4 +24,5 @@ mod serve;
 mod state;
 mod steady;
 mod templates;
+mod update;
 mod verify;

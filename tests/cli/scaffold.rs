@@ -81,11 +81,35 @@ fn each_kind_of_area_makes_a_new_file_and_joins_an_old_one() {
     // The marker, the scaffold's body, the flags, the new file's body, and the body after `mod zed;`.
     let table = [
         ("WORKFLOW AREA a FOR other", body, "", "\n\n", "mod zed;\n"),
-        ("WORKFLOW AREA a FOR v w", body, "", "mod send_mail;\nmod Zoo;\n", "mod zed;\nmod send_mail;\nmod Zoo;\n"),
-        ("SORTED WORKFLOW AREA a FOR w", body, "", "mod send_mail;\nmod Zoo;\n", "mod Zoo;\nmod send_mail;\nmod zed;\n"),
-        ("WORKFLOW AREA a FOR w IF upload", branches, "--set upload=true", "yes\n", "mod zed;\nyes\n"),
+        (
+            "WORKFLOW AREA a FOR v w",
+            body,
+            "",
+            "mod send_mail;\nmod Zoo;\n",
+            "mod zed;\nmod send_mail;\nmod Zoo;\n",
+        ),
+        (
+            "SORTED WORKFLOW AREA a FOR w",
+            body,
+            "",
+            "mod send_mail;\nmod Zoo;\n",
+            "mod Zoo;\nmod send_mail;\nmod zed;\n",
+        ),
+        (
+            "WORKFLOW AREA a FOR w IF upload",
+            branches,
+            "--set upload=true",
+            "yes\n",
+            "mod zed;\nyes\n",
+        ),
         ("WORKFLOW AREA a FOR w IF upload", branches, "", "no\n", "mod zed;\nno\n"),
-        ("WORKFLOW AREA a FOR w", "CASE ELSE\n1\n", "", "CASE ELSE\n1\n", "mod zed;\nCASE ELSE\n1\n"),
+        (
+            "WORKFLOW AREA a FOR w",
+            "CASE ELSE\n1\n",
+            "",
+            "CASE ELSE\n1\n",
+            "mod zed;\nCASE ELSE\n1\n",
+        ),
     ];
     for (marker, body, flags, new, merged) in table {
         let source = area(marker, body);
@@ -100,8 +124,10 @@ fn each_kind_of_area_makes_a_new_file_and_joins_an_old_one() {
 
 #[test]
 fn a_merge_changes_no_byte_outside_the_area() {
-    let source = "<!-- BEGIN WORKFLOW AREA a FOR v w -->\n__target-name__\n<!-- END WORKFLOW AREA -->\n";
-    let old = "\u{feff}  <!-- BEGIN WORKFLOW AREA a FOR w v -->\r\n<!-- END WORKFLOW AREA -->\r\nlf\nend";
+    let source =
+        "<!-- BEGIN WORKFLOW AREA a FOR v w -->\n__target-name__\n<!-- END WORKFLOW AREA -->\n";
+    let old =
+        "\u{feff}  <!-- BEGIN WORKFLOW AREA a FOR w v -->\r\n<!-- END WORKFLOW AREA -->\r\nlf\nend";
     let merged = old.replacen("\r\n", "\r\nsend-mail\r\n", 1);
     assert_eq!(copied(source, Some(old), ""), merged);
     assert_eq!(copied(&format!("\u{feff}{}", source.replace('\n', "\r\n")), Some(old), ""), merged);
@@ -112,7 +138,8 @@ fn a_merge_changes_no_byte_outside_the_area() {
 
 #[test]
 fn a_line_can_ask_to_be_blanked_or_left_alone() {
-    let source = "a // DELETE_THIS_LINE\n__target-name__ /* do not replace */\nold __target-name__\n";
+    let source =
+        "a // DELETE_THIS_LINE\n__target-name__ /* do not replace */\nold __target-name__\n";
     let result = "\n__target-name__ /* do not replace */\nnew send-mail\n";
     assert_eq!(copied(source, None, "--replace old=new"), result);
 }
@@ -191,7 +218,10 @@ fn a_path_gives_a_group_a_target_and_a_folder() {
     for (path, result) in table {
         assert_eq!(row(path_values(path, "./jobs/", ".ts", Path::new("/app")), keys), result);
     }
-    assert_eq!(row(path_values("./send.ts", "", "", Path::new("/app")), keys), ". | send.ts | /app");
+    assert_eq!(
+        row(path_values("./send.ts", "", "", Path::new("/app")), keys),
+        ". | send.ts | /app"
+    );
 }
 
 #[test]
@@ -257,7 +287,8 @@ fn folders_and_files_keep_their_places_and_get_derived_values() {
         ("jobs/mail/send-all.sh", "SendAll"),
     ];
     assert_eq!(sandbox.tree("app/src"), expected.map(|(a, b)| (a.into(), b.into())).into());
-    let mode = sandbox.path("app/src/jobs/mail/send-all.sh").metadata().unwrap().permissions().mode();
+    let mode =
+        sandbox.path("app/src/jobs/mail/send-all.sh").metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o100, 0o100);
 }
 
@@ -267,7 +298,8 @@ fn a_file_that_exists_is_never_replaced() {
     sandbox.write("t/a.txt", "new").write("t/b.bin", "new");
     sandbox.write("out/a.txt", "mine").write("out/b.bin", b"\xff\r\n\0");
     let report = sandbox.sh("lockstep scaffold code=t out --json").exits(0).json();
-    let entry = serde_json::json!({ "key": "code/a.txt", "path": "out/a.txt", "effect": "unchanged" });
+    let entry =
+        serde_json::json!({ "key": "code/a.txt", "path": "out/a.txt", "effect": "unchanged" });
     assert_eq!(report["files"][0], entry);
     assert_eq!(sandbox.read("out/a.txt"), "mine");
     assert_eq!(std::fs::read(sandbox.path("out/b.bin")).unwrap(), b"\xff\r\n\0");
@@ -278,7 +310,8 @@ fn only_text_that_is_close_to_a_key_gets_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.write("t/a.py", "__init__ __name__ __target-name__ __traget-name__");
     let ran = sandbox.sh("lockstep scaffold t out --set target-name=x");
-    let warning = "warning: a.py: `__traget-name__` is left alone; did you mean `__target-name__`?\n";
+    let warning =
+        "warning: a.py: `__traget-name__` is left alone; did you mean `__target-name__`?\n";
     assert_eq!(ran.exits(0).stderr, warning);
     assert_eq!(sandbox.read("out/a.py"), "__init__ __name__ x __traget-name__");
 }
@@ -286,10 +319,16 @@ fn only_text_that_is_close_to_a_key_gets_a_warning() {
 #[test]
 fn nothing_is_written_outside_the_target() {
     let sandbox = Sandbox::new();
-    sandbox.write("t/a", "").write("t/z__none__", "").write("t/__the-dir__/b", "").write("other/keep", "");
+    sandbox
+        .write("t/a", "")
+        .write("t/z__none__", "")
+        .write("t/__the-dir__/b", "")
+        .write("other/keep", "");
     sandbox.sh("mkdir out && ln -s ../other out/link && ln -s ../missing out/loose").exits(0);
     let before = sandbox.tree("");
-    for value in ["..", "../other", "x/../../other", "$PWD/other", "link", "loose", ".git/hooks", "a"] {
+    for value in
+        ["..", "../other", "x/../../other", "$PWD/other", "link", "loose", ".git/hooks", "a"]
+    {
         sandbox.sh(&format!("lockstep scaffold t out --set the-dir={value}")).exits(2);
         assert_eq!(sandbox.tree(""), before, "{value}");
     }

@@ -34,6 +34,7 @@ impl Lower<'_> {
         }
         if pauses {
             memory.source(&self.document.to_json().to_string());
+            plan.embedded().for_each(|text| memory.source(&text));
         }
 
         let own = plan.webhook().and_then(|webhook| webhook.auth.secret()).cloned();

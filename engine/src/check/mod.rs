@@ -8,12 +8,14 @@ mod model;
 mod names;
 mod reads;
 mod request;
+mod scaffold;
 mod schedule;
 mod schema;
 mod steps;
 mod tools;
 mod trigger;
 mod vars;
+mod wording;
 
 use document::{Document, Path, Problems};
 use indexmap::IndexSet;
@@ -26,6 +28,7 @@ use lower::Lower;
 use names::Names;
 use steps::Steps;
 use tools::Tools;
+use wording::Templates;
 
 /// The plan means something only if no problem was added.
 pub(crate) fn check(
@@ -61,9 +64,23 @@ pub(crate) fn check(
     }
 
     let system = format!("Role: {}\nGoal: {}", agent.role, agent.goal);
-    let mut checker = Steps { lower, names, tools, model, system, uses_model: false };
+    let templates = Templates::new(&mut lower, agent.prompts.as_ref(), folder);
+    let (id, folder, copies) = (agent.id.clone(), folder.map(Into::into), Vec::new());
+    let mut checker = Steps {
+        lower,
+        names,
+        tools,
+        model,
+        system,
+        uses_model: false,
+        templates,
+        id,
+        folder,
+        copies,
+    };
     let steps = checker.list(&agent.workflow, &at.key("workflow"));
-    let Steps { mut lower, names, tools, model, uses_model, .. } = checker;
+    let Steps { mut lower, names, tools, model, uses_model, templates, .. } = checker;
+    let prompts = templates.finish(&mut lower).map(Into::into);
     let (tools, ops, probes) = tools.finish(&names, &mut lower);
 
     if let Some(Given::Webhook(given)) = &agent.trigger {
@@ -82,6 +99,7 @@ pub(crate) fn check(
         goal: agent.goal,
         var_descriptions: vars.into_values().map(|var| var.description).collect(),
         model: model.filter(|_| uses_model),
+        prompts,
         schedule,
         trigger,
         guardrail,

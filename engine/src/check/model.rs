@@ -60,7 +60,12 @@ impl Steps<'_> {
         }
         self.uses_model = true;
         let model = self.model.clone().unwrap_or_else(|| Model::new(Provider::Ollama, "", ""));
-        if model.provider == Provider::Anthropic && step.temperature.is_some_and(|t| t > 1.0) {
+        self.question(Ask::new(model, &step.action), step, at)
+    }
+
+    /// `ask`, with what `step` says.
+    pub(super) fn question(&mut self, mut ask: Ask, step: &spec::step::Model, at: &Path) -> Ask {
+        if ask.model.provider == Provider::Anthropic && step.temperature.is_some_and(|t| t > 1.0) {
             self.lower
                 .problems
                 .add(&at.key("temperature"), "Anthropic takes a temperature of at most 1");
@@ -79,7 +84,6 @@ impl Steps<'_> {
                 self.names.unseen(name, &at).into_iter().for_each(|p| self.lower.problems.push(p));
             }
         }
-        let mut ask = Ask::new(model, &step.action);
         step.model.iter().for_each(|name| ask.model(name));
         ask.system(step.instructions.as_ref().unwrap_or(&self.system));
         ask.fields.clone_from(&step.inputs);

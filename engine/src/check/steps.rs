@@ -4,13 +4,15 @@ use document::{Path, Problem, suggest};
 use indexmap::IndexMap;
 use runtime::error::excerpt;
 use runtime::prelude::{Expr, Foreach, Model, OnError, Template, Text};
+use runtime::scaffold::Source;
 
 use super::first_version;
 use super::lower::{Lower, identifier_problem};
 use super::names::Names;
 use super::request::retry;
 use super::tools::Tools;
-use crate::plan::{Action, Step};
+use super::wording::Templates;
+use crate::plan::{Action, Step, Wording};
 use crate::spec::step::{self as spec, Choice, OnFail, Policy, StopStatus};
 
 pub(super) const UPGRADE: &str =
@@ -24,6 +26,13 @@ pub(super) struct Steps<'a> {
     /// The system prompt of a step without instructions.
     pub(super) system: String,
     pub(super) uses_model: bool,
+    pub(super) templates: Templates,
+    /// The agent's id.
+    pub(super) id: String,
+    /// The folder of the spec.
+    pub(super) folder: Option<std::path::PathBuf>,
+    /// Each `copy` step so far, with its files.
+    pub(super) copies: Vec<(String, Vec<Source>)>,
 }
 
 impl Steps<'_> {
@@ -35,12 +44,22 @@ impl Steps<'_> {
                 let message = format!("`{name}` can never run: `{}` always stops", before.name);
                 self.lower.problems.add(&path.key("step"), message);
             }
+            let wording = match step {
+                spec::Step::Model(step) => self.wording(step, false, &path),
+                spec::Step::Update(step) => self.wording(&step.question(), true, &path),
+                _ => Wording::default(),
+            };
             let action = self.action(step, name, &path);
+            self.templates.leavers.remove(name);
+            if action.ask().is_some() || action.writes_files() {
+                self.templates.leavers.insert(name.to_owned(), action.ask().is_some());
+            }
             lowered.push(Step {
                 name: name.to_owned(),
                 title: title.map(Into::into),
                 path,
                 action,
+                wording,
             });
         }
         lowered
@@ -57,6 +76,8 @@ impl Steps<'_> {
             spec::Step::Branch(step) => return self.branch(&step.branch, name, at),
             spec::Step::Foreach(step) => self.foreach(&step.foreach, name, &at.key("foreach")),
             spec::Step::Model(step) => Action::Model(Box::new(self.ask(step, at))),
+            spec::Step::Copy(step) => self.copy(&step.copy, name, &at.key("copy")),
+            spec::Step::Update(step) => self.update(step, at),
             spec::Step::Tool(step) => {
                 Action::Tool(self.tools.call(&step.tool, name, at, &self.names, &mut self.lower))
             }
@@ -224,6 +245,14 @@ impl Steps<'_> {
             Some(spec::Shard::ByItem(false)) | None => None,
         };
         let body = self.list(&given.steps, &at.key("steps"));
+        let mut inside: Vec<&Step> = body.iter().collect();
+        while let Some(step) = inside.pop() {
+            inside.extend(step.action.arms().into_iter().flatten());
+            if each.concurrency > 1 && step.action.writes_files() {
+                let message = "items that run side by side cannot write files";
+                self.lower.refuse(&step.path.key("step"), message, "take `concurrency` out");
+            }
+        }
         let mut own = self.names.hide_since(mark);
         own.retain(|name| *name != given.item);
         for (index, kept) in given.keep.iter().flatten().enumerate() {

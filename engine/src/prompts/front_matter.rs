@@ -28,20 +28,28 @@ pub(super) fn lower(name: &str, text: &str) -> Result<(String, Option<String>), 
     let end = 1 + lines[1..].iter().position(is_rule).ok_or_else(unclosed)?;
     let refuse = |invalid: Invalid| {
         let problems = invalid.problems();
-        let (line, message, help) = problems.first().map_or((None, "", None), |it| (it.line, it.message, it.help));
-        fault(name, line.unwrap_or(1), [message].into_iter().chain(help).collect::<Vec<_>>().join("; "))
+        let (line, message, help) =
+            problems.first().map_or((None, "", None), |it| (it.line, it.message, it.help));
+        fault(
+            name,
+            line.unwrap_or(1),
+            [message].into_iter().chain(help).collect::<Vec<_>>().join("; "),
+        )
     };
     let document = Document::parse(name, lines[..end].concat()).map_err(refuse)?;
     let given = document.read(|given: FrontMatter, _| given).map_err(refuse)?;
 
     let mut calls = vec![Vec::new(); end + 1];
-    for (key, helper, paths) in [("files", "read_file", &given.files), ("folders", "read_folder", &given.folders)] {
+    for (key, helper, paths) in
+        [("files", "read_file", &given.files), ("folders", "read_folder", &given.folders)]
+    {
         for (index, path) in paths.iter().enumerate() {
             let line = document.line(&Path::root().key(key).index(index));
             let is_pattern = key == "files" && path.contains('*');
             let path = serde_json::Value::from(path.as_str());
             let argument = if is_pattern { format!("glob({path})") } else { path.to_string() };
-            calls[(line - 1).min(end)].push(format!("{{{{ {helper}({argument}) }}}}{{{{ \"\\n\" }}}}"));
+            calls[(line - 1).min(end)]
+                .push(format!("{{{{ {helper}({argument}) }}}}{{{{ \"\\n\" }}}}"));
         }
     }
     let line = |(calls, written): (&Vec<String>, &&str)| match calls.is_empty() {

@@ -12,7 +12,7 @@ use runtime::context::{Fault, Role, SNIPPET_ENDINGS, TEMPLATE_ENDINGS};
 use runtime::prelude::{Error, Kind};
 use runtime::project::{clean, normalize};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use outline::Outline;
 
@@ -60,6 +60,21 @@ pub struct Loaded {
     pub outline: Outline,
 }
 
+/// What a list says of an [`Entry`].
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// Its path below `prompts`.
+    pub name: String,
+    /// `template`, `snippet`, or `partial` for a template that another includes.
+    pub kind: &'static str,
+    /// `spec`, `user` or `built-in`.
+    pub origin: &'static str,
+    /// What its front matter says that it is for.
+    pub description: Option<String>,
+    /// What is wrong with it, and where.
+    pub error: Option<String>,
+}
+
 /// The user's default templates.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -75,7 +90,10 @@ impl Library {
         let variable = |name| std::env::var_os(name).filter(|at| !at.is_empty()).map(PathBuf::from);
         let all = variable("XDG_CONFIG_HOME").or(std::env::home_dir().map(|at| at.join(".config")));
         let user = variable(CONFIG_VARIABLE).or(all.map(|all| all.join("lockstep")));
-        Self { spec: folder.map(Path::to_owned), user: user.and_then(|at| std::path::absolute(at).ok()) }
+        Self {
+            spec: folder.map(Path::to_owned),
+            user: user.and_then(|at| std::path::absolute(at).ok()),
+        }
     }
 
     /// Every template, partial and snippet that is not hidden by another, by name.
@@ -83,12 +101,41 @@ impl Library {
         let mut names: Vec<String> = BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).collect();
         for (_, folder) in self.folders() {
             let mut walk = ignore::WalkBuilder::new(&folder);
-            let walk = walk.standard_filters(false).hidden(true).follow_links(true).build().flatten();
-            names.extend(walk.filter_map(|at| Some(at.path().strip_prefix(&folder).ok()?.to_str()?.into())));
+            let walk =
+                walk.standard_filters(false).hidden(true).follow_links(true).build().flatten();
+            names.extend(
+                walk.filter_map(|at| Some(at.path().strip_prefix(&folder).ok()?.to_str()?.into())),
+            );
         }
         names.sort();
         names.dedup();
         names.iter().filter_map(|name| self.entry(name)).collect()
+    }
+
+    /// What there is to say of each of [`Library::list`].
+    pub fn describe(&self) -> Vec<Summary> {
+        let read = |entry: Entry| ((!entry.is_snippet()).then(|| entry.load()), entry);
+        let all: Vec<_> = self.list().into_iter().map(read).collect();
+        let outlines =
+            all.iter().filter_map(|(loaded, _)| Some(&loaded.as_ref()?.as_ref().ok()?.outline));
+        let included =
+            outlines.flat_map(|it| &it.includes).filter_map(|(name, ..)| self.template(name));
+        let partials: Vec<String> = included.map(|entry| entry.name).collect();
+        let summary =
+            |(loaded, Entry { name, origin, .. }): (Option<Result<Loaded, Fault>>, Entry)| {
+                Summary {
+                    kind: match loaded {
+                        None => "snippet",
+                        Some(_) if partials.contains(&name) => "partial",
+                        Some(_) => "template",
+                    },
+                    description: loaded.clone().and_then(|it| it.ok()?.description),
+                    error: loaded.and_then(Result::err).map(|fault| fault.placed().message),
+                    name,
+                    origin,
+                }
+            };
+        all.into_iter().map(summary).collect()
     }
 
     /// The template that `name` means.
@@ -116,10 +163,12 @@ impl Library {
 
     /// Gives `role` a template for all of the user's specs, or takes that away. Other lines stay.
     pub fn set_user_role(&self, role: Role, template: Option<&str>) -> io::Result<PathBuf> {
-        let folder = self.user.as_ref().ok_or(io::Error::other(format!("set {CONFIG_VARIABLE}")))?;
+        let folder =
+            self.user.as_ref().ok_or(io::Error::other(format!("set {CONFIG_VARIABLE}")))?;
         std::fs::create_dir_all(folder)?;
         let file = folder.join(ROLES_FILE);
-        let old = if file.exists() { clean(&std::fs::read_to_string(&file)?) } else { String::new() };
+        let old =
+            if file.exists() { clean(&std::fs::read_to_string(&file)?) } else { String::new() };
         let key = format!("{}:", role.name());
         let kept = old.lines().filter(|line| !line.starts_with(&key) && *line != "{}");
         let mut text: String = kept.flat_map(|line| [line, "\n"]).collect();
@@ -129,7 +178,9 @@ impl Library {
         }
         let parsed = Document::parse(ROLES_FILE, text.clone());
         let readable = parsed.and_then(|document| document.read(|_: Roles, _| ()));
-        readable.map_err(|_| io::Error::other("it does not have one role to a line; edit it by hand"))?;
+        readable.map_err(|_| {
+            io::Error::other("it does not have one role to a line; edit it by hand")
+        })?;
         let real = file.canonicalize().unwrap_or(file.clone());
         runtime::scaffold::replace_file(&real, text.as_bytes(), false).map(|()| file)
     }
@@ -144,8 +195,10 @@ impl Library {
             && !name.split('/').any(|segment| segment.starts_with('.'));
         let name = is_plain.then(|| name.to_owned())?;
         let mut files = self.folders().map(|(origin, folder)| (origin, folder.join(&name)));
-        let found = files.find(|(_, file)| file.is_file()).map(|(origin, file)| (origin, Some(file)));
-        let built_in = BUILT_IN.iter().any(|(known, _)| *known == name).then_some(("built-in", None));
+        let found =
+            files.find(|(_, file)| file.is_file()).map(|(origin, file)| (origin, Some(file)));
+        let built_in =
+            BUILT_IN.iter().any(|(known, _)| *known == name).then_some(("built-in", None));
         found.or(built_in).map(|(origin, file)| Entry { name, origin, file })
     }
 }
@@ -161,7 +214,11 @@ impl Entry {
         let built_in = BUILT_IN.iter().find(|(name, _)| *name == self.name).map(|(_, text)| *text);
         let Some(file) = &self.file else { return Ok(built_in.unwrap_or_default().to_owned()) };
         let real = file.canonicalize().unwrap_or_default();
-        if real.file_name().and_then(|name| name.to_str()).is_some_and(runtime::context::is_secret_file) {
+        if real
+            .file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(runtime::context::is_secret_file)
+        {
             return Err(fault(&self.name, 1, "it is a secret file, or a link to one"));
         }
         let text = std::fs::read_to_string(file).map_err(|why| fault(&self.name, 1, why))?;

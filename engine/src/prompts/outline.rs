@@ -45,7 +45,8 @@ impl Outline {
                 }
                 (_, "run_command") => {
                     let why = "write the command as one string, and give data as further arguments";
-                    let command = after.split_first().filter(|(it, _)| matches!(it, Token::ParenOpen));
+                    let command =
+                        after.split_first().filter(|(it, _)| matches!(it, Token::ParenOpen));
                     let command = command.and_then(|(_, rest)| literal(rest));
                     outline.commands.push((command.ok_or_else(|| fault(name, line, why))?.0, line));
                 }
@@ -92,6 +93,8 @@ fn is_guarded(before: &Token, after: &[Token]) -> bool {
 
 /// Whether a name that is no read is being given a value, which a partial can then read.
 fn binds(before: &Token, after: &[Token]) -> bool {
-    matches!(before, Token::Ident("as" | "for" | "import" | "macro" | "set") | Token::Comma | Token::ParenOpen)
-        || matches!(after, [Token::Assign, ..])
+    matches!(
+        before,
+        Token::Ident("as" | "for" | "import" | "macro" | "set") | Token::Comma | Token::ParenOpen
+    ) || matches!(after, [Token::Assign, ..])
 }

@@ -1,6 +1,7 @@
 //! The shape of `agent.yaml`. Doc comments here are what an editor shows, through the JSON Schema.
 
 pub(crate) mod manifest;
+pub(crate) mod scaffold;
 pub(crate) mod schema;
 pub(crate) mod step;
 pub(crate) mod tool;
@@ -80,6 +81,8 @@ pub(crate) struct Agent {
     pub(crate) goal: String,
     /// The model, needed only if a step uses one.
     pub(crate) model: Option<Model>,
+    /// The default templates of prompts, their budget, and what they may run.
+    pub(crate) prompts: Option<Prompts>,
     /// When the workflow is meant to run.
     pub(crate) trigger: Option<trigger::Trigger>,
     /// What becomes of an answer that the model is not sure of.
@@ -95,6 +98,23 @@ pub(crate) struct Agent {
     /// The steps, in order.
     #[schemars(length(min = 1))]
     pub(crate) workflow: Vec<step::Step>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Prompts {
+    /// The template of a conversation's first call.
+    pub(crate) initial: Option<String>,
+    /// The template of its later calls.
+    pub(crate) follow_up: Option<String>,
+    /// The template that opens a conversation with the files of another.
+    pub(crate) condensed: Option<String>,
+    /// The most tokens that one call may send; 100000 unless given.
+    #[schemars(range(min = 1))]
+    pub(crate) budget: Option<u32>,
+    /// The commands that templates may give `run_command`, word for word.
+    #[serde(default)]
+    pub(crate) commands: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

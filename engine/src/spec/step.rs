@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::scaffold::Copying;
 use super::schema::SchemaNode;
 use super::tool::Backoff;
 
@@ -92,6 +93,15 @@ steps! {
         /// Has the model say how sure it is, which `agent.guardrails` then judges.
         #[serde(default)]
         pub(crate) confidence_gate: bool,
+        /// The template of its prompt: a file in `prompts/`.
+        pub(crate) prompt: Option<String>,
+        /// An earlier step whose conversation this one goes on with.
+        pub(crate) continues: Option<String>,
+        /// An earlier step whose files open a new conversation.
+        pub(crate) inherits: Option<String>,
+        /// The most tokens that one call may send.
+        #[schemars(range(min = 1))]
+        pub(crate) budget: Option<u32>,
     }
 
     /// Calls a tool.
@@ -160,10 +170,75 @@ steps! {
         pub(crate) branch: Choice,
     }
 
+    /// Copies a scaffold into the project.
+    Copy {
+        /// The files, and what to put in their placeholders.
+        pub(crate) copy: Copying,
+    }
+
+    /// Has a copied file finished by the model, or by a person if the agent has none.
+    Update {
+        /// The file's key in an earlier `copy`, or `<copy step>.<key>`.
+        pub(crate) update: String,
+        /// What to make of the file, with `{{ }}` spans.
+        query: Option<String>,
+        /// The system prompt, in place of the agent's role and goal.
+        instructions: Option<String>,
+        /// Another model of the same provider.
+        #[schemars(length(min = 1))]
+        model: Option<String>,
+        /// The sampling temperature.
+        #[schemars(range(min = 0, max = 2))]
+        temperature: Option<f64>,
+        /// The only earlier outputs that the prompt carries.
+        context: Option<Vec<String>>,
+        /// The template of its prompt: a file in `prompts/`.
+        prompt: Option<String>,
+        /// An earlier step whose conversation this one goes on with.
+        continues: Option<String>,
+        /// An earlier step whose files open a new conversation.
+        inherits: Option<String>,
+        /// The most tokens that one call may send.
+        #[schemars(range(min = 1))]
+        budget: Option<u32>,
+        /// The words of a command that must succeed. Its arguments may hold `{{ }}` spans.
+        #[serde(default)]
+        pub(crate) check: Vec<String>,
+        /// How long the check may take; 120000 unless given.
+        #[schemars(range(min = 1))]
+        pub(crate) timeout_ms: Option<u32>,
+        /// How often an unfinished file is asked for again; 3 unless given.
+        #[schemars(range(max = 10))]
+        pub(crate) retries: Option<u32>,
+    }
+
     /// Ends the run, or the loop item.
     Stop {
         /// Why, and with what status.
         pub(crate) stop: Ending,
+    }
+}
+
+impl Update {
+    /// What it has in common with a model step.
+    pub(crate) fn question(&self) -> Model {
+        Model {
+            step: self.step.clone(),
+            title: None,
+            action: "update".to_owned(),
+            inputs: Vec::new(),
+            query: self.query.clone(),
+            instructions: self.instructions.clone(),
+            model: self.model.clone(),
+            temperature: self.temperature,
+            output_schema: None,
+            context: self.context.clone(),
+            confidence_gate: false,
+            prompt: self.prompt.clone(),
+            continues: self.continues.clone(),
+            inherits: self.inherits.clone(),
+            budget: self.budget,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
-//! The Rust files of an export.
+//! The Rust files of an export, and the files that they embed.
 
 mod model;
+mod project;
 mod request;
 mod tools;
 mod trigger;
@@ -15,8 +16,10 @@ const PRELUDE: &str = "use runtime::prelude::*;\n";
 pub(crate) fn sources(plan: &Plan) -> Vec<(String, String)> {
     let (tool_functions, mut files) = tools::emit(plan);
 
-    files.push(("src/workflow.rs".to_owned(), workflow::emit(plan, &tool_functions)));
-    let paths: Vec<&str> = files.iter().filter_map(|(path, _)| path.strip_prefix("src/")).collect();
+    files.extend(workflow::emit(plan, &tool_functions));
+    let from_src = |path: &str| path.strip_prefix("src/").map_or(format!("../{path}"), Into::into);
+    let paths: Vec<String> = files.iter().map(|(path, _)| from_src(path)).collect();
+    let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
     let vars =
         vars::emit(plan, &paths, plan.listens().then(|| trigger::emit(plan, &tool_functions)));
     files.push(("src/vars.rs".to_owned(), vars));

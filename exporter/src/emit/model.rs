@@ -1,8 +1,11 @@
 //! The functions of model steps.
 
+use engine::Plan;
+use engine::plan::{Action, Step};
 use runtime::model::DEFAULT_TIMEOUT_MS;
 use runtime::prelude::{Ask, Model};
 
+use super::project::{emit_turn, emit_update};
 use crate::rust::{Body, doc};
 
 /// `fn model()`, which every model step starts from.
@@ -28,10 +31,14 @@ pub(super) fn emit_model(model: &Model) -> String {
     body.into_function("", "fn model() -> Model")
 }
 
-pub(super) fn emit_ask(ask: &Ask, usual: Option<&Model>, name: &str, title: &str) -> String {
+pub(super) fn emit_ask(plan: &Plan, step: &Step, ask: &Ask, name: &str) -> String {
     let mut body = Body::new();
-    body.statement("let mut ask = Ask::new(model(), {});", [("name", (&ask.action).into())]);
-    if usual.is_some_and(|usual| usual.name != ask.model.name) {
+    if ask.is_of_person() {
+        body.line("let mut ask = Ask::of_person();");
+    } else {
+        body.statement("let mut ask = Ask::new(model(), {});", [("name", (&ask.action).into())]);
+    }
+    if plan.model.as_ref().is_some_and(|usual| usual.name != ask.model.name) {
         body.statement("ask.model({});", [("name", (&ask.model.name).into())]);
     }
     body.statement("ask.system({});", [("prompt", (&ask.system).into())]);
@@ -59,6 +66,15 @@ pub(super) fn emit_ask(ask: &Ask, usual: Option<&Model>, name: &str, title: &str
     if let Some(result) = &ask.result {
         body.statement("ask.result({});", [("result", result.into())]);
     }
-    body.line("run.ask(&ask)");
+    plan.prompts.iter().for_each(|_| emit_turn(&mut body, &step.wording));
+    match &step.action {
+        Action::Update(update, _) => {
+            emit_update(&mut body, update);
+            body.line("run.update(&update, &ask, &turn)");
+        }
+        _ if plan.prompts.is_some() => body.line("run.converse(&ask, &turn)"),
+        _ => body.line("run.ask(&ask)"),
+    }
+    let title = step.title.as_deref().unwrap_or_default();
     body.into_function(&doc(title), &format!("fn {name}(run: &mut Run) -> Result<Value>"))
 }

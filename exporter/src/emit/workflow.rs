@@ -5,19 +5,32 @@ use engine::plan::{Action, Guardrail, Knowledge, Step};
 use runtime::prelude::{Expr, Foreach, OnError};
 
 use super::model::{emit_ask, emit_model};
+use super::project::{emit_copy, emit_prompts};
 use super::request::retry;
 use super::{PRELUDE, file};
 use crate::rust::{Body, Code, Namer, doc};
 
-pub(super) fn emit(plan: &Plan, tools: &[String]) -> String {
-    let mut emitter = Emitter { plan, tools, namer: Namer::default(), functions: Vec::new() };
+/// That file, and those that it embeds.
+pub(super) fn emit(plan: &Plan, tools: &[String]) -> Vec<(String, String)> {
+    let mut emitter = Emitter {
+        plan,
+        tools,
+        namer: Namer::default(),
+        functions: Vec::new(),
+        embedded: Vec::new(),
+    };
     emitter.function("pub fn run", &plan.name, &plan.steps);
     let calls = plan.labelled_steps().iter().any(|(_, step)| plan.tools_of(step).next().is_some());
     let imports = calls.then(|| "use crate::tools;\n".to_owned());
     let items = [PRELUDE.to_owned()].into_iter().chain(imports).chain(emitter.functions);
     let heading =
         "The steps. Each keeps its output under its name, where later expressions read it.";
-    file(heading, items.chain(plan.model.as_ref().map(emit_model)))
+    let shared = [plan.model.as_ref().map(emit_model), plan.prompts.as_deref().map(emit_prompts)];
+    let own =
+        ("src/workflow.rs".to_owned(), file(heading, items.chain(shared.into_iter().flatten())));
+    let prompts = plan.prompts.iter().flat_map(|prompts| &prompts.files);
+    let prompts = prompts.map(|(name, text)| (format!("prompts/{name}"), text.clone()));
+    [own].into_iter().chain(prompts).chain(emitter.embedded).collect()
 }
 
 struct Emitter<'a> {
@@ -25,6 +38,7 @@ struct Emitter<'a> {
     tools: &'a [String],
     namer: Namer,
     functions: Vec<String>,
+    embedded: Vec<(String, String)>,
 }
 
 impl Emitter<'_> {
@@ -33,6 +47,9 @@ impl Emitter<'_> {
         let place = self.functions.len();
         self.functions.push(String::new());
         let mut body = Body::new();
+        if place == 0 && self.plan.has_project() && self.plan.pauses() {
+            body.line("run.keep_project()?;");
+        }
         for knowledge in self.plan.knowledge.iter().filter(|_| place == 0) {
             body.paragraph(|body| match knowledge {
                 Knowledge::Text(text) => {
@@ -67,9 +84,18 @@ impl Emitter<'_> {
         body.comment(step.title.as_deref());
         match &step.action {
             Action::Tool(tool) => self.tool_or_person(body, name, Some(*tool)),
-            Action::Model(ask) => {
+            Action::Copy(scaffold) => {
                 let function = self.namer.name(&step.name, "step");
                 body.statement(&format!("run.step({{}}, {function})?;"), [name]);
+                let title = step.title.as_deref().unwrap_or_default();
+                self.functions.push(emit_copy(scaffold, &function, title, &mut self.embedded));
+            }
+            Action::Model(ask) | Action::Update(_, ask) => {
+                let function = self.namer.name(&step.name, "step");
+                body.statement(&format!("run.step({{}}, {function})?;"), [name.clone()]);
+                if self.plan.keeps_conversation(step) {
+                    body.statement("run.keep_conversation({})?;", [name]);
+                }
                 if let Some(Guardrail { threshold, escalates }) = self.plan.guardrail_of(ask) {
                     let judge = if escalates { "escalate_below" } else { "require_confidence" };
                     body.statement(
@@ -77,8 +103,7 @@ impl Emitter<'_> {
                         [("name", Code::from(&step.name))],
                     );
                 }
-                let title = step.title.as_deref().unwrap_or_default();
-                self.functions.push(emit_ask(ask, self.plan.model.as_ref(), &function, title));
+                self.functions.push(emit_ask(self.plan, step, ask, &function));
             }
             Action::Transform(fields) => {
                 body.statement("run.transform({}, &{})?;", [name, ("fields", fields.into())]);

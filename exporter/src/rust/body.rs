@@ -1,6 +1,6 @@
 //! The statements of one function.
 
-use super::text::one_line;
+use super::text::{literal, one_line};
 use super::{Code, INDENT, WIDTH};
 
 /// Deeper than this, a statement would not fit even with every argument moved out.
@@ -73,6 +73,16 @@ impl Body {
         let mut placed = placed.into_iter().flatten();
         let fill = |piece: &str| piece.to_owned() + &placed.next().unwrap_or_default();
         self.line(&pattern.split("{}").map(fill).collect::<String>());
+    }
+
+    /// A call of `function` with the text of the file at `path`.
+    pub(crate) fn call_with_file(&mut self, function: &str, path: &str) {
+        let line = format!("{function}(include_str!({}));", literal(path));
+        if self.indent + line.len() <= WIDTH {
+            return self.line(&line);
+        }
+        ["let text = include_str! {", &literal(path), "};"].iter().for_each(|line| self.line(line));
+        self.line(&format!("{function}(text);"));
     }
 
     /// Whether `pattern` fits on one line with all of `arguments` in it.

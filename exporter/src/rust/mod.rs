@@ -12,7 +12,7 @@ mod text;
 pub(crate) use body::Body;
 pub(crate) use code::Code;
 pub(crate) use names::{Namer, package_name};
-pub(crate) use text::{doc, one_line};
+pub(crate) use text::{doc, literal, one_line};
 
 /// A few columns short of rustfmt's limit, near which it counts `?` and `{` in ways of its own.
 const WIDTH: usize = 96;

@@ -14,7 +14,7 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 
 /// What generated code already calls something, as a variable, a module or an import.
 const IN_USE: &str = "assert body case cases condition digits drop each expr extract fields id \
-    input item items key list main message model name number object on path pattern prompt query \
+    input item items key list main message model name number object on path pattern prompt prompts query \
     reason request response result rule run runtime schema slack step text tools url value ask";
 
 /// What Cargo does not accept as the name of a package or a program.

@@ -1,7 +1,7 @@
 //! The one path by which a user's text enters Rust source.
 
 /// `text` as a string literal on one line.
-pub(super) fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     if text.contains(['"', '\\']) && !text.contains("\"#") && text.chars().all(is_visible) {
         return if text.contains('"') { format!("r#\"{text}\"#") } else { format!("r\"{text}\"") };
     }

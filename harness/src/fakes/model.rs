@@ -136,8 +136,27 @@ fn reply(body: &Value) -> String {
     match schema(body) {
         Some(schema) => sample(&schema, "answer", &mark).to_string(),
         None if body["response_format"]["type"] == "json_object" => "{}".to_owned(),
-        None => format!("Fake answer {mark}."),
+        None => finished_file(body).unwrap_or_else(|| format!("Fake answer {mark}.")),
     }
+}
+
+/// If a whole file is asked for: the last one that was shown, without the lines that have a TODO.
+fn finished_file(body: &Value) -> Option<String> {
+    let texts = || {
+        body["messages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .rev()
+            .filter_map(|it| it["content"].as_str())
+    };
+    texts().next().filter(|last| last.contains("the whole file in one fenced code block"))?;
+    let (shown, _) = texts().find_map(|text| text.rsplit_once("`\nFinish "))?;
+    let (before, end) = shown.rsplit_once('\n')?;
+    let fence = format!("{end}`");
+    let lines = before.rsplit_once(&format!("\n{fence}"))?.1.lines().skip(1);
+    let kept = lines.filter(|line| !line.to_lowercase().contains("todo"));
+    Some(format!("{fence}\n{}{fence}", kept.flat_map(|line| [line, "\n"]).collect::<String>()))
 }
 
 /// Providers take no ranges or patterns, so prompts spell those out, and a model would heed them.

@@ -18,7 +18,11 @@ const MAX_GIB: u64 = 4;
 /// A larger file is compared by its hash.
 const MAX_SHOWN_BYTES: u64 = 4 << 20;
 
-pub(crate) struct Workspace {
+/// `cargo package` drops a folder with a Cargo.toml in it, so a workspace may keep that with this ending.
+pub const PACKAGED: &str = ".packaged";
+
+/// A copy that is removed when this is dropped.
+pub struct Workspace {
     pub(crate) original: PathBuf,
     copy: tempfile::TempDir,
     /// Each entry of the copy as it was left, by its path in it.
@@ -31,7 +35,7 @@ struct Stamp([i64; 6]);
 
 impl Workspace {
     /// Copies `original` into `scratch`, without its env files.
-    pub(crate) fn copy(original: &Path, scratch: &Path) -> Result<Self, Error> {
+    pub fn copy(original: &Path, scratch: &Path) -> Result<Self, Error> {
         let copying = || doing(format!("copy {}", original.display()));
         let too_large =
             |limit: String| Err(Error::WorkspaceTooLarge(original.display().to_string(), limit));
@@ -45,6 +49,10 @@ impl Workspace {
         let mut workspace = Self { original: original.to_owned(), copy, stamps: BTreeMap::new() };
         for path in entries.keys() {
             interrupt::check()?;
+            let unpacked = path.with_extension("");
+            let is_packaged = path.ends_with(format!("Cargo.toml{PACKAGED}"));
+            let path =
+                if is_packaged && !entries.contains_key(&unpacked) { &unpacked } else { path };
             workspace
                 .restore(path)
                 .map_err(doing(format!("copy {}", original.join(path).display())))?;
@@ -52,7 +60,8 @@ impl Workspace {
         Ok(workspace)
     }
 
-    pub(crate) fn folder(&self) -> &Path {
+    /// Where the copy is.
+    pub fn folder(&self) -> &Path {
         self.copy.path()
     }
 
@@ -60,7 +69,7 @@ impl Workspace {
     pub(crate) fn changes(&self) -> io::Result<BTreeMap<String, Json>> {
         let mut changes = BTreeMap::new();
         for (path, now) in self.touched()? {
-            let (original, copy) = (self.original.join(&path), self.folder().join(&path));
+            let (original, copy) = (self.source(&path), self.folder().join(&path));
             let before =
                 if self.stamps.contains_key(&path) { describe(&original)? } else { Json::Null };
             let after = if now.is_some() { describe(&copy)? } else { Json::Null };
@@ -103,8 +112,15 @@ impl Workspace {
         Ok(touched.map(|path| (path.clone(), now.get(path).cloned())).collect())
     }
 
+    /// What the entry at `path` is a copy of.
+    fn source(&self, path: &Path) -> PathBuf {
+        let file = self.original.join(path);
+        let is_packaged = path.ends_with("Cargo.toml") && file.symlink_metadata().is_err();
+        if is_packaged { file.with_file_name(format!("Cargo.toml{PACKAGED}")) } else { file }
+    }
+
     fn restore(&mut self, path: &Path) -> io::Result<()> {
-        let (from, to) = (self.original.join(path), self.folder().join(path));
+        let (from, to) = (self.source(path), self.folder().join(path));
         let found = from.symlink_metadata()?;
         let target = found.is_symlink().then(|| from.canonicalize().ok()).flatten();
         let is_data =

@@ -36,9 +36,10 @@ pub(super) fn plain(shown: &Shown) -> Value {
         ValueKind::Seq | ValueKind::Iterable => {
             Value::array(members().map(|item| plain(&item)).collect())
         }
-        ValueKind::Map => value::object(members().map(|key| {
-            (key.to_string(), plain(&shown.get_item(&key).unwrap_or_default()))
-        })),
+        ValueKind::Map => value::object(
+            members()
+                .map(|key| (key.to_string(), plain(&shown.get_item(&key).unwrap_or_default()))),
+        ),
         _ => shown.to_string().into(),
     }
 }

@@ -40,9 +40,11 @@ impl Draft {
                 None => quarters.push((name, quarter_tokens(text))),
             }
         }
-        let part = |(name, sum): (&str, usize)| Part { name: name.to_owned(), tokens: sum.div_ceil(4) };
+        let part =
+            |(name, sum): (&str, usize)| Part { name: name.to_owned(), tokens: sum.div_ceil(4) };
         let parts = quarters.into_iter().filter(|(_, sum)| *sum > 0).map(part).collect();
-        let messages = earlier.iter().cloned().chain([message]).collect();
+        let messages =
+            earlier.iter().map(|it| masker.text(it).into_owned()).chain([message]).collect();
         Self { system, messages, parts, budget: None }
     }
 

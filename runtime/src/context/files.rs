@@ -64,7 +64,8 @@ impl Files {
         // From the root, so that the ignore files above `start` count.
         let inside = start.clone();
         walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
-            let is_on_the_way = entry.path().starts_with(&inside) || inside.starts_with(entry.path());
+            let is_on_the_way =
+                entry.path().starts_with(&inside) || inside.starts_with(entry.path());
             is_on_the_way && entry.file_name() != ".git"
         });
         for entry in walk.build() {
@@ -101,7 +102,8 @@ impl Files {
         if is_secret_file(&format!("{path}{}", if is_folder { "/" } else { "" })) {
             Some("a secret file")
         } else {
-            let is_ignored = ignored.iter_mut().any(|rules| rules.matched(path, is_folder).is_ignore());
+            let is_ignored =
+                ignored.iter_mut().any(|rules| rules.matched(path, is_folder).is_ignore());
             is_ignored.then_some("ignored")
         }
     }

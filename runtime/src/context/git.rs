@@ -24,7 +24,9 @@ impl Files {
         let others = flags::parse(arguments, |flag, parser| {
             match flag {
                 "--cached" | "--staged" | "--merge-base" => selection.push(flag.to_owned()),
-                "--name-only" | "--name-status" | "--numstat" | "--stat" => format.push(flag.into()),
+                "--name-only" | "--name-status" | "--numstat" | "--stat" => {
+                    format.push(flag.into())
+                }
                 "-w" | "--ignore-all-space" => format.push(flag.to_owned()),
                 "-U" | "--unified" => format.push(format!("-U{}", parser.value()?.parse::<u32>()?)),
                 _ => return Ok(false),
@@ -64,7 +66,8 @@ impl Files {
         }
         let files = text.split("\ndiff --git ").map(|file| file.trim_start_matches("diff --git "));
         let kept: Vec<&str> = files.filter(|file| !holds_private_key(file)).collect();
-        let opening = if text.starts_with("diff --git ") && !kept.is_empty() { "diff --git " } else { "" };
+        let opening =
+            if text.starts_with("diff --git ") && !kept.is_empty() { "diff --git " } else { "" };
         Ok(opening.to_owned() + kept.join("\ndiff --git ").trim_end_matches('\n'))
     }
 

@@ -20,21 +20,32 @@ pub(super) fn add(environment: &mut Environment, files: &Arc<Files>, prompts: &A
         environment.add_function(name, move |arguments: Rest<ValueOrKwargs>| {
             let arguments = arguments.into_values();
             let (given, named): (&[Value], Kwargs) = from_args(&arguments)?;
-            let result = texts(given).and_then(|given| call(name, &given, &named, &files, &prompts));
+            let result =
+                texts(given).and_then(|given| call(name, &given, &named, &files, &prompts));
             let result = result.map_err(|error| {
-                minijinja::Error::new(ErrorKind::InvalidOperation, name).with_source(error.within(name))
+                minijinja::Error::new(ErrorKind::InvalidOperation, name)
+                    .with_source(error.within(name))
             })?;
             named.assert_all_used().map(|()| result)
         });
     }
 }
 
-fn call(name: &str, given: &[String], named: &Kwargs, files: &Files, prompts: &Prompts) -> Result<Value> {
+fn call(
+    name: &str,
+    given: &[String],
+    named: &Kwargs,
+    files: &Files,
+    prompts: &Prompts,
+) -> Result<Value> {
     let option = |key| named.get::<Option<Value>>(key).ok().flatten().map(|it| it.to_string());
-    let arguments = |rest: &[String]| option("flags").into_iter().chain(rest.to_vec()).collect::<Vec<_>>();
+    let arguments =
+        |rest: &[String]| option("flags").into_iter().chain(rest.to_vec()).collect::<Vec<_>>();
     let text = match (name, given) {
         ("glob", [pattern]) => return Ok(files.glob(pattern)?.into()),
-        ("read_file", [path]) if let Some(range) = option("lines") => files.pack_lines(path, &range),
+        ("read_file", [path]) if let Some(range) = option("lines") => {
+            files.pack_lines(path, &range)
+        }
         ("read_file", paths) => files.pack(paths),
         ("read_folder", paths) => files.pack_folders(paths),
         ("tree", rest) => files.tree(&arguments(rest)),
@@ -59,7 +70,9 @@ fn texts(given: &[Value]) -> Result<Vec<String>> {
             ValueKind::Seq | ValueKind::Iterable => {
                 all.extend(texts(&argument.try_iter().map_err(misuse)?.collect::<Vec<_>>())?);
             }
-            ValueKind::Undefined | ValueKind::None => return Err(misuse("an argument has no value")),
+            ValueKind::Undefined | ValueKind::None => {
+                return Err(misuse("an argument has no value"));
+            }
             _ => all.push(crate::value::to_text(&data::plain(argument)).into_owned()),
         }
     }
@@ -67,20 +80,26 @@ fn texts(given: &[Value]) -> Result<Vec<String>> {
 }
 
 fn permitted(line: &str, data: &[String], prompts: &Prompts) -> Result<Command> {
-    let words = shlex::split(line).filter(|_| prompts.commands.iter().any(|known| known == line));
-    let mut command = Command::new(words.ok_or_else(|| {
+    let listed = prompts.commands.iter().find(|known| *known == line);
+    let mut command = listed.and_then(|line| Command::parse(line)).ok_or_else(|| {
         Error::new(Kind::Permission, format!("the workflow does not allow the command `{line}`"))
-    })?);
+    })?;
     data.iter().try_for_each(|argument| command.data(argument))?;
     Ok(command)
 }
 
-fn run_command(command: &Command, limit: Option<u32>, checks: bool, files: &Files) -> Result<String> {
+fn run_command(
+    command: &Command,
+    limit: Option<u32>,
+    checks: bool,
+    files: &Files,
+) -> Result<String> {
     let limit = limit.map_or(DEFAULT_TIMEOUT_MS, u64::from);
     let ended = command.run(&files.root, &files.masker, limit)?;
     let output = ended.portable(&files.root);
     if checks && !ended.status.success() {
-        let message = format!("`{}` ended with {}: {}", command.line(), ended.status, excerpt(&output, 300));
+        let message =
+            format!("`{}` ended with {}: {}", command.line(), ended.status, excerpt(&output, 300));
         return Err(Error::new(Kind::Response, message));
     }
     Ok(output.trim_end_matches('\n').to_owned())

@@ -44,6 +44,8 @@ macro_rules! prompts {
     };
 }
 
+pub use prompts;
+
 /// A workflow's templates, and what they may do.
 #[derive(Clone, Debug)]
 pub struct Prompts {
@@ -71,7 +73,8 @@ pub enum Role {
 impl Prompts {
     /// These templates and snippets, each with its path below `prompts`.
     pub fn new<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        let files = files.into_iter().map(|(name, text)| (name.into(), crate::project::clean(text)));
+        let files =
+            files.into_iter().map(|(name, text)| (name.into(), crate::project::clean(text)));
         let (roles, commands) = Default::default();
         Self { files: files.collect(), roles, commands, budget: DEFAULT_BUDGET }
     }

@@ -61,15 +61,16 @@ pub(super) fn render(
     let end = text.strip_suffix('\n').unwrap_or(&text).len();
     let piece = |span: minijinja::OutputSpan| {
         let (name, source) = prompts.find(span.name(), &TEMPLATE_ENDINGS)?;
+        let range = span.output_range();
+        let piece = text.get(range.start..range.end.min(end))?;
         let label = match span.kind() {
-            OutputSpanKind::Raw => name.clone(),
+            kind if kind == OutputSpanKind::Raw || piece.trim().is_empty() => name.clone(),
             _ => {
                 let written = source.get(span.source_range()).unwrap_or_default();
                 format!("{name}:{} {}", span.line(), excerpt(written, 48))
             }
         };
-        let range = span.output_range();
-        Some((label, text.get(range.start..range.end.min(end))?.to_owned()))
+        Some((label, piece.to_owned()))
     };
     Ok(spans.into_iter().filter_map(piece).collect())
 }
@@ -85,7 +86,10 @@ fn fault(error: &minijinja::Error, prompts: &Prompts) -> Fault {
         let written = file.zip(error.range()).and_then(|((_, source), range)| source.get(range));
         let written = written.map(|written| format!("in `{}`: ", excerpt(written, 60)));
         let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
-        Error::new(Kind::Expression, format!("{}{}{detail}", written.unwrap_or_default(), error.kind()))
+        Error::new(
+            Kind::Expression,
+            format!("{}{}{detail}", written.unwrap_or_default(), error.kind()),
+        )
     };
     Fault {
         place: file.map(|(name, _)| name.clone()).zip(error.line()),

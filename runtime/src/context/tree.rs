@@ -78,7 +78,14 @@ impl Files {
 }
 
 impl Node {
-    fn draw(&self, options: &Options, path: &str, margin: &str, depth: usize, out: &mut Vec<String>) {
+    fn draw(
+        &self,
+        options: &Options,
+        path: &str,
+        margin: &str,
+        depth: usize,
+        out: &mut Vec<String>,
+    ) {
         if options.depth.is_some_and(|limit| depth > limit) {
             return;
         }
@@ -87,7 +94,8 @@ impl Node {
         entries.sort_by_key(|(_, node)| options.folders_first && node.0.is_empty());
         for (index, (name, node)) in entries.iter().enumerate() {
             let is_last = index + 1 == entries.len();
-            let (branch, trunk) = if is_last { ("└── ", "    ") } else { ("├── ", "│   ") };
+            let (branch, trunk) =
+                if is_last { ("└── ", "    ") } else { ("├── ", "│   ") };
             let path = format!("{path}/{name}");
             out.push(format!("{margin}{branch}{}", if options.full_paths { &path } else { name }));
             node.draw(options, &path, &format!("{margin}{trunk}"), depth + 1, out);

@@ -40,7 +40,7 @@ pub struct Conversation {
 pub struct Call {
     /// The built-in words for it.
     pub prompt: String,
-    /// What must be said whatever the template, and follows its output if that lacks it.
+    /// What follows the template's output, whatever the template.
     pub request: String,
     /// The file that it is to write.
     pub file: Option<String>,
@@ -88,13 +88,16 @@ impl Turn {
 impl Run {
     /// Asks the model, in the words of templates.
     pub fn converse(&mut self, ask: &Ask, turn: &Turn) -> Result<Value> {
-        let (draft, mut conversation) = self.opening(ask, turn, Call::default()).map_err(Fault::placed)?;
+        let (draft, mut conversation) =
+            self.opening(ask, turn, Call::default()).map_err(Fault::placed)?;
         draft.check_budget()?;
         let mut messages = draft.messages;
         let output = self.ask_in(ask, &mut messages, |run, messages, problems| {
             let answer = messages.last().map_or("", String::as_str);
-            let again = Some(("schema", format!("Your last answer had these problems: {problems}")));
-            let call = Call { prompt: prompt::correction(problems, answer), again, ..Call::default() };
+            let again =
+                Some(("schema", format!("Your last answer had these problems: {problems}")));
+            let call =
+                Call { prompt: prompt::correction(problems, answer), again, ..Call::default() };
             let draft = run.draft_again(ask, turn, messages, &call)?;
             draft.check_budget().map(|()| *messages = draft.messages)
         })?;
@@ -104,7 +107,12 @@ impl Run {
     }
 
     /// The first call of a turn, and its conversation before that call.
-    pub fn opening(&self, ask: &Ask, turn: &Turn, mut call: Call) -> Result<(Draft, Conversation), Fault> {
+    pub fn opening(
+        &self,
+        ask: &Ask,
+        turn: &Turn,
+        mut call: Call,
+    ) -> Result<(Draft, Conversation), Fault> {
         let files = self.files()?;
         let mut conversation = match turn.continues.as_ref().or(turn.inherits.as_ref()) {
             Some(step) => self.conversation(step)?,
@@ -116,18 +124,18 @@ impl Run {
             conversation.messages.clear();
             // A file may be gone by now, and a scaffold may have brought an image.
             conversation.files.retain(|path| files.read(path).is_ok());
-            let is_shown_anyway = |path| mentions.files.contains(path) || call.file.as_ref() == Some(path);
+            let is_shown_anyway =
+                |path| mentions.files.contains(path) || call.file.as_ref() == Some(path);
             inherited.extend(conversation.files.iter().filter(|it| !is_shown_anyway(it)).cloned());
         }
-        let built_in = prompt::first(self, ask)?;
-        call.prompt = if call.request.is_empty() { built_in } else { format!("{built_in}\n\n{}", call.request) };
+        call.prompt = prompt::first(self, ask)?;
 
         let template = turn.template.clone().unwrap_or_else(|| turn.prompts.of(turn.role()));
         let variables = self.variables(ask, turn, &call, &files, &mentions, &inherited)?;
         let mut pieces = render(&turn.prompts, &files, &template, variables)?;
         for path in inherited.iter().rev() {
             let file = files.pack(&[path])?;
-            if !says(&pieces, &file) {
+            if !pieces.iter().any(|(_, piece)| piece.contains(&file)) {
                 pieces.insert(0, (format!("inherited {path}"), file + "\n\n"));
             }
         }
@@ -143,10 +151,17 @@ impl Run {
     }
 
     /// A later call of a turn, after the `earlier` messages.
-    pub fn draft_again(&self, ask: &Ask, turn: &Turn, earlier: &[String], call: &Call) -> Result<Draft> {
+    pub fn draft_again(
+        &self,
+        ask: &Ask,
+        turn: &Turn,
+        earlier: &[String],
+        call: &Call,
+    ) -> Result<Draft> {
         let files = self.files()?;
         let variables = self.variables(ask, turn, call, &files, &Mentions::default(), &[])?;
-        let pieces = render(&turn.prompts, &files, &turn.prompts.of(Role::FollowUp), variables).map_err(Fault::placed)?;
+        let pieces = render(&turn.prompts, &files, &turn.prompts.of(Role::FollowUp), variables)
+            .map_err(Fault::placed)?;
         Ok(self.draft(ask, turn, earlier, pieces, call))
     }
 
@@ -156,6 +171,16 @@ impl Run {
         Ok(Draft::new(&prompt::system(self, ask), &[], &pieces, &self.shared.secrets.masker))
     }
 
+    /// Takes on all that the prompt of `other`'s step is made from, and keeps its own secrets.
+    pub fn take_place_of(&mut self, other: &Run) {
+        self.scope = other.scope.clone();
+        self.scope.root = other.shared.secrets.masker.value(&other.scope.root);
+        self.step.name.clone_from(&other.step.name);
+        self.knowledge.clone_from(&other.knowledge);
+        self.project.clone_from(&other.project);
+        self.conversations.clone_from(&other.conversations);
+    }
+
     /// The files of the project that a model may see.
     pub fn files(&self) -> Result<Arc<Files>> {
         Ok(Arc::new(Files::new(self.root()?, self.shared.secrets.masker.clone())))
@@ -163,13 +188,14 @@ impl Run {
 
     /// Leaves `conversation` as that of the step that is being worked on.
     pub fn leave(&mut self, Conversation { messages, files }: Conversation) {
-        let list = |all: Vec<String>| Template::List(all.into_iter().map(Template::String).collect());
+        let list =
+            |all: Vec<String>| Template::List(all.into_iter().map(Template::String).collect());
         let kept = Template::List(vec![list(messages), list(files)]);
         self.conversations.insert(self.step.name.clone(), kept);
     }
 
     /// Keeps the conversation of `name`, which has just run, across a pause.
-    pub fn remember(&mut self, name: &str) -> Flow {
+    pub fn keep_conversation(&mut self, name: &str) -> Flow {
         let known = self.conversations.get(name).map_or(Ok(Value::Null), Template::constant)?;
         let kept = self.once(name, |_| Ok(known))?;
         self.conversations.insert(name.to_owned(), Template::from(&kept));
@@ -184,7 +210,9 @@ impl Run {
         let texts = |list: &Value| list.as_array().into_iter().flatten().map(text).collect();
         let kept = self.conversations.get(step).map(Template::constant).transpose()?;
         Ok(match kept.as_ref().and_then(Value::as_array).map(|both| &both[..]) {
-            Some([messages, files]) => Conversation { messages: texts(messages), files: texts(files) },
+            Some([messages, files]) => {
+                Conversation { messages: texts(messages), files: texts(files) }
+            }
             _ => {
                 let files = output.as_object().into_iter().flatten().map(|(_, path)| text(path));
                 Conversation { messages: Vec::new(), files: files.collect() }
@@ -192,16 +220,19 @@ impl Run {
         })
     }
 
-    fn draft(&self, ask: &Ask, turn: &Turn, earlier: &[String], mut pieces: Vec<Piece>, call: &Call) -> Draft {
+    fn draft(
+        &self,
+        ask: &Ask,
+        turn: &Turn,
+        earlier: &[String],
+        mut pieces: Vec<Piece>,
+        call: &Call,
+    ) -> Draft {
         let masker = &self.shared.secrets.masker;
-        if !says(&pieces, &masker.text(&call.request)) {
+        if !call.request.is_empty() {
             pieces.push(("the file to write".to_owned(), format!("\n\n{}", call.request)));
         }
         let draft = Draft::new(&prompt::system(self, ask), earlier, &pieces, masker);
         Draft { budget: Some(turn.budget.unwrap_or(turn.prompts.budget)), ..draft }
     }
-}
-
-fn says(pieces: &[Piece], text: &str) -> bool {
-    text.is_empty() || pieces.iter().any(|(_, piece)| piece.contains(text))
 }

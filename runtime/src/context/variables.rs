@@ -47,7 +47,8 @@ impl Run {
     /// The input, if the operator wrote it: it is no JSON document, and no trigger brought it.
     fn typed_input(&self) -> Option<String> {
         let (input, trigger) = (self.scope.get("input")?.as_str()?, self.scope.get("trigger")?);
-        let by_hand = json::compact(trigger) == json::compact(&crate::workflow::plain_trigger(input, &[]));
+        let by_hand =
+            json::compact(trigger) == json::compact(&crate::workflow::plain_trigger(input, &[]));
         (by_hand && json::parse(input).is_err()).then(|| input.to_owned())
     }
 
@@ -69,8 +70,12 @@ impl Run {
 
         let (reason, previous) = match (&call.again, &turn.continues, &turn.inherits) {
             (Some((reason, previous)), ..) => (*reason, previous.clone()),
-            (_, Some(step), _) => ("continues", format!("The work of the step {step} was accepted.")),
-            (_, _, Some(step)) => ("inherits", format!("The work of the step {step} was accepted.")),
+            (_, Some(step), _) => {
+                ("continues", format!("The work of the step {step} was accepted."))
+            }
+            (_, _, Some(step)) => {
+                ("inherits", format!("The work of the step {step} was accepted."))
+            }
             _ => ("initial", String::new()),
         };
         let query = ask.query.as_ref().map(|query| query.fill(&self.scope)).transpose()?;
@@ -95,7 +100,7 @@ impl Run {
             text(&snippets.collect::<Vec<_>>().join("\n\n")),
             inherited.to_vec().into(),
             files.pack(inherited)?.into(),
-            mask(&outputs),
+            shown(&outputs),
             step,
         ];
         Ok(Shown::from_pairs(scope.chain(VARIABLES.into_iter().zip(own))))

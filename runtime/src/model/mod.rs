@@ -1,8 +1,8 @@
-//! Model steps: one stateless call, and one more if the answer breaks its schema.
+//! Model steps: one call, and one more if the answer breaks its schema.
 
 mod guardrail;
 mod knowledge;
-mod prompt;
+pub mod prompt;
 mod wire;
 
 use std::time::Duration;
@@ -164,9 +164,39 @@ impl Ask {
 }
 
 impl Run {
-    /// Asks the model. No secret is in what it is shown.
+    /// Asks the model, in the built-in words. No secret is in what it is shown.
     pub fn ask(&mut self, ask: &Ask) -> Result<Value> {
-        let answer = self.answer(ask)?;
+        self.ask_in(ask, &mut vec![prompt::first(self, ask)?], |_, messages, problems| {
+            if let [first, answer] = &messages[..] {
+                *messages = vec![format!("{first}\n{}", prompt::correction(problems, answer))];
+            }
+            Ok(())
+        })
+    }
+
+    /// Sends `messages`, and adds the answer to them. If that breaks its schema, `correct` is told
+    /// how, and makes them into those of one more call.
+    pub fn ask_in(
+        &mut self,
+        ask: &Ask,
+        messages: &mut Vec<String>,
+        correct: impl FnOnce(&Run, &mut Vec<String>, &str) -> Result<()>,
+    ) -> Result<Value> {
+        let schema = ask.output_schema.as_ref().map(Template::constant).transpose()?;
+        let text = self.complete_messages(ask, messages, schema.as_ref())?;
+        let answer = match schema.as_ref().map(|schema| (schema, structured(&text, schema))) {
+            None => value::object([("text", text.into())]),
+            Some((_, Ok(answer))) => answer,
+            Some((schema, Err(problems))) => {
+                correct(self, messages, &problems)?;
+                let text = self.complete_messages(ask, messages, Some(schema))?;
+                structured(&text, schema).map_err(|problems| {
+                    let message =
+                        format!("the answer broke its schema twice: {}", excerpt(&problems, 300));
+                    Error::new(Kind::Model, message).retry_if(true, Duration::ZERO)
+                })?
+            }
+        };
         self.step.confidence =
             answer.get("confidence").and_then(Value::as_f64).filter(|_| ask.gated);
         match &ask.result {
@@ -175,34 +205,20 @@ impl Run {
         }
     }
 
-    fn answer(&mut self, ask: &Ask) -> Result<Value> {
-        let schema = ask.output_schema.as_ref().map(Template::constant).transpose()?;
-        let prompt = prompt::first(self, ask, schema.as_ref())?;
-        let answer = self.complete_prompt(ask, &prompt, schema.as_ref())?;
-        let Some(schema) = schema else { return Ok(value::object([("text", answer.into())])) };
-        let problems = match structured(&answer, &schema) {
-            Ok(output) => return Ok(output),
-            Err(problems) => problems,
-        };
-        let prompt = prompt::correction(&prompt, &problems, &answer);
-        let answer = self.complete_prompt(ask, &prompt, Some(&schema))?;
-        structured(&answer, &schema).map_err(|problems| {
-            let message = format!("the answer broke its schema twice: {}", excerpt(&problems, 300));
-            Error::new(Kind::Model, message).retry_if(true, Duration::ZERO)
-        })
-    }
-
-    fn complete_prompt(
+    /// One call. `messages` are the user's and the model's in turn, and gain the answer.
+    pub fn complete_messages(
         &mut self,
         ask: &Ask,
-        prompt: &str,
+        messages: &mut Vec<String>,
         schema: Option<&Value>,
     ) -> Result<String> {
         let masker = &self.shared.secrets.masker;
-        let system = knowledge::appended(&ask.system, self);
-        let request = wire::request(ask, &masker.text(&system), &masker.text(prompt), schema);
+        let masked: Vec<_> = messages.iter().map(|message| masker.text(message)).collect();
+        let request = wire::request(ask, &masker.text(&prompt::system(self, ask)), &masked, schema);
         let response = self.send(&request).map_err(wire::without_hopeless_retry)?;
-        wire::answer(ask.model.provider, &response, &self.shared.secrets.masker)
+        let answer = wire::answer(ask.model.provider, &response, &self.shared.secrets.masker)?;
+        messages.push(answer.clone());
+        Ok(answer)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The providers' request and answer formats.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::{Ask, Provider};
@@ -9,19 +10,29 @@ use crate::mask::Masker;
 use crate::template::Template;
 use crate::text::Text;
 use crate::value::{self, Value};
-use crate::{json, list, object, path, schema};
+use crate::{json, object, path, schema};
 
 /// Anthropic requires a limit, and all of its models accept this one.
 const ANTHROPIC_MAX_TOKENS: u32 = 4096;
 
-pub(super) fn request(ask: &Ask, system: &str, prompt: &str, schema: Option<&Value>) -> Request {
+pub(super) fn request(
+    ask: &Ask,
+    system: &str,
+    messages: &[Cow<str>],
+    schema: Option<&Value>,
+) -> Request {
     let model = &ask.model;
     let mut request = Request::new(Method::Post, model.url.as_str());
     request.timeout_ms(model.timeout_ms);
     request.idempotent(true);
     // No provider can be held to a schema with an object of any fields, so there the prompt must do.
     let (wants_json, schema) = (schema.is_some(), schema.filter(|schema| is_closed(schema)));
-    let user = object! { "role": "user", "content": prompt };
+    let messages =
+        messages.iter().zip(["user", "assistant"].into_iter().cycle()).map(|(text, role)| {
+            // Anthropic refuses a conversation with a blank answer in it.
+            let is_blank = role == "assistant" && text.trim().is_empty();
+            object! { "role": role, "content": if is_blank { "(no answer)" } else { &**text } }
+        });
     let mut body = vec![("model", Template::from(model.name.as_str()))];
     let key = |prefix| model.key.as_ref().map(|name| Text::new(&format!("{prefix}${{{name}}}")));
     if model.provider == Provider::Anthropic {
@@ -29,14 +40,15 @@ pub(super) fn request(ask: &Ask, system: &str, prompt: &str, schema: Option<&Val
         request.header("anthropic-version", "2023-06-01");
         let max_tokens = f64::from(model.max_tokens.unwrap_or(ANTHROPIC_MAX_TOKENS));
         body.extend([("max_tokens", max_tokens.into()), ("system", system.into())]);
-        body.push(("messages", list![user]));
+        body.push(("messages", Template::List(messages.collect())));
         body.extend(schema.map(|schema| {
             let format = object! { "type": "json_schema", "schema": &structure(schema, false) };
             ("output_config", object! { "format": format })
         }));
     } else {
         request.headers.extend(key("Bearer ").map(|key| ("authorization".to_owned(), key)));
-        body.push(("messages", list![object! { "role": "system", "content": system }, user]));
+        let system = object! { "role": "system", "content": system };
+        body.push(("messages", Template::List([system].into_iter().chain(messages).collect())));
         let openai = model.provider == Provider::OpenAi;
         let limit = if openai { "max_completion_tokens" } else { "max_tokens" };
         body.extend(model.max_tokens.map(|tokens| (limit, f64::from(tokens).into())));

@@ -48,6 +48,11 @@ impl Command {
         Self { words: words.into_iter().map(Into::into).collect() }
     }
 
+    /// The author's own line, split as a shell would.
+    pub fn parse(line: &str) -> Option<Self> {
+        shlex::split(line).filter(|words| !words.is_empty()).map(Self::new)
+    }
+
     /// Adds a word of the author's.
     pub fn word(&mut self, word: &str) {
         self.words.push(word.to_owned());
@@ -108,7 +113,8 @@ impl Command {
         self.words.iter().any(|word| {
             let name = word.rsplit('/').next().unwrap_or(word);
             let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-            let takes_code = |letters: &str| flag == "-eval" || flag.ends_with(|c| letters.contains(c));
+            let takes_code =
+                |letters: &str| flag == "-eval" || flag.ends_with(|c| letters.contains(c));
             INTERPRETERS.iter().any(|(known, letters)| name == *known && takes_code(letters))
         })
     }

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 pub use command::{Command, DEFAULT_TIMEOUT_MS, Ended};
 
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Flow, Kind, Result};
 use crate::run::Run;
 
 /// A folder that no path given to it can leave.
@@ -46,7 +46,15 @@ impl Root {
 impl Run {
     /// The folder that the run works on.
     pub fn root(&self) -> Result<Root> {
-        Root::new(self.project_folder())
+        Root::new(&self.project)
+    }
+
+    /// Makes a run that resumes work on the folder that it started on, wherever it is approved from.
+    pub fn keep_project(&mut self) -> Flow {
+        let folder =
+            self.once("project", |run| Ok((*run.root()?.path().to_string_lossy()).into()))?;
+        self.project = folder.as_str().unwrap_or_default().into();
+        Ok(())
     }
 }
 

@@ -65,7 +65,8 @@ impl Areas<'_> {
         let (source, mut lines) = (self.filled(split_mark(source).1), split(existing));
         let wanted = parse(&source).map_err(|why| format!("in the scaffold, {why}"))?;
         let present = parse(&lines)?;
-        let twin = |area: &Area, among: &[Area]| among.iter().position(|it| it.marker == area.marker);
+        let twin =
+            |area: &Area, among: &[Area]| among.iter().position(|it| it.marker == area.marker);
         for area in wanted.iter().filter(|area| twin(area, &present).is_none()) {
             let name = &area.marker.name;
             if !area.marker.once {

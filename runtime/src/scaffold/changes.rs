@@ -84,7 +84,8 @@ impl Job<'_> {
                 other.file.starts_with(&change.file) || change.file.starts_with(&other.file)
             };
             if let Some(other) = files.iter().find(clashes) {
-                let message = format!("`{}` and `{}` both go to {}", other.key, change.key, other.path);
+                let message =
+                    format!("`{}` and `{}` both go to {}", other.key, change.key, other.path);
                 return Err(Error::new(Kind::Input, message));
             }
             notes.sort();
@@ -119,7 +120,8 @@ impl Job<'_> {
     fn change(&self, source: &Source, areas: &Areas, notes: &mut Vec<String>) -> Result<Change> {
         let filled = areas.names.fill(&source.path);
         let name = filled.rsplit('/').next().unwrap_or_default();
-        let refuse = |kind, why: &str| Error::new(kind, format!("{}: {why}", filled.escape_debug()));
+        let refuse =
+            |kind, why: &str| Error::new(kind, format!("{}: {why}", filled.escape_debug()));
         if filled.split('/').any(|segment| segment == "..") {
             return Err(refuse(Kind::Permission, "a value may not put `..` in a path"));
         } else if ["", "."].contains(&name) || filled.contains(char::is_control) {
@@ -127,7 +129,8 @@ impl Job<'_> {
         }
         // An empty value leaves a folder out, and a value that is an absolute path is refused.
         let first = areas.names.fill(source.path.split('/').next().unwrap_or_default());
-        let path = normalize(if first.is_empty() { filled.trim_start_matches('/') } else { &filled })?;
+        let path =
+            normalize(if first.is_empty() { filled.trim_start_matches('/') } else { &filled })?;
         let file = self.target.resolve_to_write(&path)?;
         if file.exists() && !file.is_file() {
             return Err(refuse(Kind::Setup, "something that is no file is in the way"));
@@ -136,7 +139,9 @@ impl Job<'_> {
         let after = match (source.text(), before.as_deref().map(|bytes| (bytes, as_text(bytes)))) {
             (None, None) => Ok(source.bytes.to_vec()),
             (Some(text), None) => areas.create(text, notes).map(String::into_bytes),
-            (Some(text), Some((_, Some(old)))) => areas.merge(text, old, notes).map(String::into_bytes),
+            (Some(text), Some((_, Some(old)))) => {
+                areas.merge(text, old, notes).map(String::into_bytes)
+            }
             (Some(text), Some(_)) if text.contains("WORKFLOW AREA") => {
                 Err("the file is not UTF-8 text, so its areas cannot be merged".to_owned())
             }

@@ -43,8 +43,10 @@ impl<K: AsRef<str>, V: Into<String>> FromIterator<(K, V)> for Values {
 /// `group-name`, `target-name` and `target-dir` of `path`, which is relative to `folder`.
 pub fn path_values(path: &str, prefix: &str, suffix: &str, folder: &Path) -> Result<Values> {
     let refuse = |why: String| Error::new(Kind::Input, format!("the path `{path}` {why}"));
-    let rest = path.strip_prefix(prefix).ok_or_else(|| refuse(format!("must start with {prefix}")))?;
-    let rest = rest.strip_suffix(suffix).ok_or_else(|| refuse(format!("must end with {suffix}")))?;
+    let rest =
+        path.strip_prefix(prefix).ok_or_else(|| refuse(format!("must start with {prefix}")))?;
+    let rest =
+        rest.strip_suffix(suffix).ok_or_else(|| refuse(format!("must end with {suffix}")))?;
     let rest = if prefix.is_empty() { rest } else { rest.strip_prefix('/').unwrap_or(rest) };
     if path.starts_with('/') || path.split('/').any(|segment| segment == "..") {
         return Err(refuse("may not be absolute, or hold `..`".to_owned()));
@@ -52,10 +54,13 @@ pub fn path_values(path: &str, prefix: &str, suffix: &str, folder: &Path) -> Res
         return Err(refuse("has an empty name in it".to_owned()));
     }
     let (group, target) = rest.rsplit_once('/').unwrap_or((rest, rest));
-    let parent = folder.join(path).parent().map(|at| at.components().collect::<std::path::PathBuf>());
+    let parent =
+        folder.join(path).parent().map(|at| at.components().collect::<std::path::PathBuf>());
     let parent = parent.unwrap_or_default().display().to_string();
     let parent = parent.strip_prefix("./").unwrap_or(if parent.is_empty() { "." } else { &parent });
-    Ok([("group-name", group), ("target-name", target), ("target-dir", parent)].into_iter().collect())
+    Ok([("group-name", group), ("target-name", target), ("target-dir", parent)]
+        .into_iter()
+        .collect())
 }
 
 /// The parts of a package's name, which must end in one of `suffixes` if there are any.

@@ -18,19 +18,20 @@ pub use names::{Names, key_problem};
 pub use step::Scaffold;
 pub use unfinished::todo_lines;
 
-/// The files of a scaffold, from a folder of this package: `sources! { "folder": "key" => "path" }`.
-/// A binary file is kept as text, and is written `"path" + ".base64"`.
+/// The files of a scaffold, from a folder of this package: `"folder": "key" => "path", ...`. One that
+/// is kept under another name has `in "name"` after it, and is decoded if that adds `.base64`.
 #[macro_export]
-macro_rules! sources {
-    ($folder:literal: $($key:literal => $path:literal $(+ $suffix:literal)?),* $(,)?) => {
-        vec![$($crate::scaffold::Source::embedded(
-            $key,
-            $path,
-            include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $path, $($suffix)?)),
-            concat!($($suffix)?),
-        )),*]
+macro_rules! scaffold_files {
+    ($folder:literal: $($key:literal => $path:literal $(in $kept:literal)?),* $(,)?) => {
+        vec![$($crate::scaffold_files!(@one $folder $key $path $($kept)? $path)),*]
     };
+    (@one $folder:literal $key:literal $path:literal $kept:literal $($unused:literal)?) => {{
+        let bytes = include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $kept));
+        $crate::scaffold::Source::embedded($key, $path, $kept, bytes)
+    }};
 }
+
+pub use scaffold_files;
 
 /// One file of a scaffold.
 #[derive(Clone, Debug)]
@@ -46,10 +47,11 @@ pub struct Source {
 }
 
 impl Source {
-    /// A file that is part of the program. See [`sources!`].
-    pub fn embedded(key: &str, path: &str, bytes: &'static [u8], suffix: &str) -> Self {
+    /// A file that is part of the program. See [`scaffold_files!`].
+    pub fn embedded(key: &str, path: &str, kept_as: &str, bytes: &'static [u8]) -> Self {
         let decode = || base64::engine::general_purpose::STANDARD.decode(bytes.trim_ascii()).ok();
-        let bytes = (suffix == ".base64").then(decode).flatten().map_or(bytes.into(), Cow::Owned);
+        let is_encoded = kept_as.matches(".base64").count() > path.matches(".base64").count();
+        let bytes = is_encoded.then(decode).flatten().map_or(bytes.into(), Cow::Owned);
         Self { key: key.to_owned(), path: path.to_owned(), bytes, executable: false }
     }
 

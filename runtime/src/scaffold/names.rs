@@ -92,7 +92,9 @@ pub fn key_problem(key: &str) -> Option<String> {
 /// A key in kebab case. In one that has small letters, every capital starts a word.
 pub(super) fn kebab(key: &str) -> String {
     let is_mixed = key.contains(char::is_lowercase);
-    let spaced = key.chars().flat_map(|c| (is_mixed && c.is_uppercase()).then_some('-').into_iter().chain([c]));
+    let spaced = key
+        .chars()
+        .flat_map(|c| (is_mixed && c.is_uppercase()).then_some('-').into_iter().chain([c]));
     let spaced = spaced.collect::<String>().to_lowercase();
     spaced.split(['-', '_']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }

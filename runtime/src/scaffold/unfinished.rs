@@ -35,7 +35,8 @@ static MARKS: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub fn todo_lines(text: &str) -> Vec<usize> {
     let plain = plain(&crate::project::clean(text));
     let is_marked = |line: &str| {
-        line.to_ascii_lowercase().contains("todo") && MARKS.as_ref().is_none_or(|it| it.is_match(line))
+        line.to_ascii_lowercase().contains("todo")
+            && MARKS.as_ref().is_none_or(|it| it.is_match(line))
     };
     plain.lines().zip(1..).filter(|(line, _)| is_marked(line)).map(|(_, number)| number).collect()
 }
@@ -44,7 +45,8 @@ pub fn todo_lines(text: &str) -> Vec<usize> {
 fn plain(text: &str) -> String {
     let (mut plain, mut rest) = (String::new(), text);
     while let Some(next) = rest.chars().next() {
-        let block = BLOCKS.iter().find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close));
+        let block =
+            BLOCKS.iter().find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close));
         let line = || rest.split('\n').next().unwrap_or_default();
         let is_apart = plain.is_empty() || plain.ends_with(char::is_whitespace);
         let length = if let Some((inside, after)) = block.filter(|_| is_apart || next != '/') {

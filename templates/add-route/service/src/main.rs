@@ -25,5 +25,8 @@ fn serve(mut stream: TcpStream) -> io::Result<()> {
         None => Response::new(405, "only GET is served"),
     };
     let length = body.len();
-    write!(stream, "HTTP/1.1 {status} \r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}")
+    write!(
+        stream,
+        "HTTP/1.1 {status} \r\ncontent-length: {length}\r\nconnection: close\r\n\r\n{body}"
+    )
 }

@@ -1,0 +1,261 @@
+//! Checks how steps word their prompts, and gathers the templates that they use.
+
+use std::collections::{BTreeMap, HashSet};
+
+use document::{Path, Problem, suggest};
+use runtime::context::{Fault, HELPERS, Prompts, Role, VARIABLES};
+use runtime::project::Command;
+
+use super::lower::Lower;
+use super::steps::Steps;
+use crate::plan::Wording;
+use crate::prompts::{Entry, Library, Outline, fault};
+use crate::spec;
+
+/// The templates that have been read so far.
+pub(super) struct Templates {
+    library: Library,
+    prompts: Prompts,
+    outlines: BTreeMap<String, Outline>,
+    /// Without this, steps send the built-in prompt and no template is involved.
+    in_use: bool,
+    /// Why the user's roles could not be read, which matters only once a step asks a model.
+    unreadable: Option<String>,
+    /// The steps so far that leave files behind, and whether each also leaves messages.
+    pub(super) leavers: BTreeMap<String, bool>,
+}
+
+impl Templates {
+    pub(super) fn new(
+        lower: &mut Lower,
+        given: Option<&spec::Prompts>,
+        folder: Option<&std::path::Path>,
+    ) -> Self {
+        let (library, mut prompts) = (Library::of(folder), Prompts::new([]));
+        let roles = library.user_roles();
+        let unreadable = roles.as_ref().err().and_then(|invalid| {
+            let problems = invalid.problems();
+            problems
+                .first()
+                .map(|it| format!("{}:{}: {}", it.file, it.line.unwrap_or(1), it.message))
+        });
+        prompts.roles = roles.unwrap_or_default();
+        let in_use = given.is_some() || !prompts.roles.is_empty();
+        let at = Path::root().key("agent").key("prompts");
+        if let Some(spec::Prompts { initial, follow_up, condensed, budget, commands }) = given {
+            for (role, name) in Role::ALL.into_iter().zip([initial, follow_up, condensed]) {
+                let Some(name) = name else { continue };
+                prompts.role(role, name);
+                if library.template(name).is_none() {
+                    lower.problems.push(missing(&library, name, &at.key(role.name())));
+                }
+            }
+            prompts.budget = budget.unwrap_or(prompts.budget);
+            prompts.commands.clone_from(commands);
+            for (index, line) in commands.iter().enumerate() {
+                if Command::parse(line).is_none() {
+                    let message = "this is no command: it is empty, or a quote is never closed";
+                    lower.problems.add(&at.key("commands").index(index), message);
+                }
+            }
+        }
+        Self {
+            library,
+            prompts,
+            in_use,
+            unreadable,
+            outlines: BTreeMap::new(),
+            leavers: BTreeMap::new(),
+        }
+    }
+
+    /// What the plan needs, if any step uses a template.
+    pub(super) fn finish(mut self, lower: &mut Lower) -> Option<Prompts> {
+        if !self.in_use || self.outlines.is_empty() {
+            return None;
+        }
+        let names = |it: &Outline| {
+            it.reads.keys().chain(&it.provides).any(|it| it == "context_snippets_content")
+        };
+        for entry in self.library.snippets().iter().filter(|_| self.outlines.values().any(names)) {
+            match entry.text() {
+                Ok(text) => _ = self.prompts.files.insert(entry.name.clone(), text),
+                Err(fault) => lower.problems.push(self.problem(&Path::root().key("agent"), fault)),
+            }
+        }
+        let (library, outlines) = (&self.library, &self.outlines);
+        let is_used =
+            |name: &str| library.template(name).is_some_and(|it| outlines.contains_key(&it.name));
+        self.prompts.roles.retain(|_, name| is_used(name));
+        Some(self.prompts)
+    }
+
+    /// Reads `entry` and all that it includes, and gives their names.
+    fn gather(&mut self, entry: Entry) -> Result<Vec<String>, Fault> {
+        let (mut names, mut pending) = (Vec::new(), vec![entry]);
+        while let Some(entry) = pending.pop() {
+            if names.contains(&entry.name) {
+                continue;
+            } else if !self.outlines.contains_key(&entry.name) {
+                let loaded = entry.load()?;
+                self.prompts.files.insert(entry.name.clone(), loaded.source);
+                self.outlines.insert(entry.name.clone(), loaded.outline);
+            }
+            let outline = &self.outlines[&entry.name];
+            if let Some((command, line)) =
+                outline.commands.iter().find(|(it, _)| !self.prompts.commands.contains(it))
+            {
+                let why = format!("`{command}` is not one of `agent.prompts.commands`");
+                return Err(fault(&entry.name, *line, why));
+            }
+            for (other, line, may_lack) in &outline.includes {
+                let found = self.library.template(other);
+                if found.is_none() && !may_lack {
+                    return Err(fault(
+                        &entry.name,
+                        *line,
+                        format!("there is no template `{other}`"),
+                    ));
+                }
+                pending.extend(found);
+            }
+            names.push(entry.name);
+        }
+        Ok(names)
+    }
+
+    /// `fault` at the place in the spec that led to it, with its own file and line.
+    fn problem(&self, at: &Path, Fault { place, error }: Fault) -> Problem {
+        let (name, line) = place.unwrap_or_default();
+        let entry = self.library.template(&name);
+        let file =
+            entry.as_ref().and_then(|it| it.file.as_ref()).map(|it| it.display().to_string());
+        let text = entry.and_then(|entry| entry.text().ok()).unwrap_or_default();
+        let source =
+            text.lines().nth(line.saturating_sub(1)).map(|it| format!("that line is: {it}"));
+        Problem::new(at, format!("{}:{line}: {error}", file.unwrap_or(name))).help(source)
+    }
+}
+
+impl Steps<'_> {
+    /// `updates` is set for an `update` step.
+    pub(super) fn wording(
+        &mut self,
+        step: &spec::step::Model,
+        updates: bool,
+        at: &Path,
+    ) -> Wording {
+        let wording = Wording {
+            template: step.prompt.clone(),
+            continues: step.continues.clone(),
+            inherits: step.inherits.clone(),
+            budget: step.budget,
+        };
+        if wording != Wording::default() && self.lower.placeholders.is_some() {
+            self.lower.refuse(
+                &at.key("step"),
+                "version 1.0 has no templates",
+                super::steps::UPGRADE,
+            );
+        }
+        self.templates.in_use |= updates || wording != Wording::default();
+        self.templates
+            .unreadable
+            .take()
+            .into_iter()
+            .for_each(|why| self.lower.problems.add(&at.key("step"), why));
+        let role = match (&step.continues, &step.inherits) {
+            (Some(_), Some(_)) => {
+                let help = "a conversation that goes on has its files already";
+                self.lower.refuse(
+                    &at.key("inherits"),
+                    "give `continues` or `inherits`, not both",
+                    help,
+                );
+                Role::FollowUp
+            }
+            (Some(earlier), None) => self.follows(earlier, Role::FollowUp, &at.key("continues")),
+            (None, Some(earlier)) => self.follows(earlier, Role::Condensed, &at.key("inherits")),
+            (None, None) => Role::Initial,
+        };
+        match &step.prompt {
+            Some(name) => self.template(name, step, &at.key("prompt")),
+            None => self.role(role, step, at),
+        }
+        if updates || step.output_schema.is_some() || step.confidence_gate {
+            self.role(Role::FollowUp, step, at);
+        }
+        wording
+    }
+
+    fn follows(&mut self, earlier: &str, role: Role, at: &Path) -> Role {
+        let problem = match self.templates.leavers.get(earlier) {
+            _ if !self.names.sees(earlier) => self.names.unseen(earlier, at),
+            Some(talks) if *talks || role == Role::Condensed => None,
+            _ if role == Role::Condensed => {
+                Some(Problem::new(at, format!("`{earlier}` has no files to inherit")))
+            }
+            _ => Some(Problem::new(at, format!("`{earlier}` does not ask a model"))),
+        };
+        problem.into_iter().for_each(|problem| self.lower.problems.push(problem));
+        role
+    }
+
+    fn role(&mut self, role: Role, step: &spec::step::Model, at: &Path) {
+        let own = Path::root().key("agent").key("prompts").key(role.name());
+        let at = if self.lower.document.scalar(&own).is_some() { own } else { at.key("step") };
+        self.template(&self.templates.prompts.of(role), step, &at);
+    }
+
+    fn template(&mut self, name: &str, step: &spec::step::Model, at: &Path) {
+        let Some(entry) = self.templates.library.template(name) else {
+            return self.lower.problems.push(missing(&self.templates.library, name, at));
+        };
+        let faults = match self.templates.gather(entry) {
+            Ok(names) => self.unknown_reads(&names, step),
+            Err(fault) => vec![fault],
+        };
+        faults
+            .into_iter()
+            .for_each(|fault| self.lower.problems.push(self.templates.problem(at, fault)));
+    }
+
+    /// What the templates `names` read and `step` does not have. One may set it for another.
+    fn unknown_reads(&self, names: &[String], step: &spec::step::Model) -> Vec<Fault> {
+        let outlines = || names.iter().map(|name| (name, &self.templates.outlines[name]));
+        let provided = outlines().flat_map(|(_, outline)| &outline.provides).map(String::as_str);
+        let known: HashSet<&str> =
+            provided.chain(VARIABLES).chain(HELPERS).chain(["loop"]).collect();
+        let mut faults = Vec::new();
+        for (name, outline) in outlines() {
+            for (read, line) in outline.reads.iter().filter(|(read, _)| !known.contains(&***read)) {
+                let is_carried = step.context.as_ref().is_none_or(|all| all.contains(read));
+                let why = if !self.names.exists(read) {
+                    let all = known.iter().copied().chain(self.names.steps().map(String::as_str));
+                    let near =
+                        document::closest(read, all).map(|it| format!("; did you mean `{it}`?"));
+                    format!(
+                        "there is no variable, helper or step `{read}`{}",
+                        near.unwrap_or_default()
+                    )
+                } else if !self.names.sees(read) {
+                    format!("`{read}` has not run at this point")
+                } else if !is_carried && !self.names.is_given(read) {
+                    format!("`{read}` is not in the step's `context`")
+                } else {
+                    continue;
+                };
+                faults.push(fault(name, *line, why));
+            }
+        }
+        faults
+    }
+}
+
+fn missing(library: &Library, name: &str, at: &Path) -> Problem {
+    let all = library.list();
+    let own = all.iter().filter(|it| it.file.is_some() && !it.is_snippet());
+    let help = suggest(name, own.map(|it| it.name.trim_end_matches(".j2")));
+    let help = help.unwrap_or_else(|| format!("write it in prompts/{name}.j2, beside the spec"));
+    Problem::new(at, format!("there is no template `{name}`")).help(help)
+}

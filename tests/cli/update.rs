@@ -1,0 +1,172 @@
+//! The `copy` and `update` steps, and the add-route template.
+
+use crate::prompts::MODEL;
+use crate::sandbox::{Ran, Sandbox, cargo_target};
+
+const COPY: &str =
+    "    - { step: files, copy: { from: { code: t/a.py }, set: { the-name: '{{ input }}' } } }\n";
+
+/// A spec that copies `a.py` and has it finished, beside an empty project in `p`.
+fn project(model: &str, fields: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.spec(&format!(
+        "{model}  workflow:\n{COPY}    - {{ step: fill, update: code, {fields} }}\n"
+    ));
+    sandbox.write("t/a.py", "# TODO: write __the_name__\n").write("p/keep", "");
+    sandbox
+}
+
+/// A live run on `p`, in which the fake network gives these answers, and then the last again.
+fn answered(sandbox: &Sandbox, answers: &[&str]) -> Ran {
+    let answer =
+        |text| serde_json::json!({ "json": { "choices": [{ "message": { "content": text } }] } });
+    let responses: Vec<_> =
+        answers.iter().chain([answers.last().unwrap(); 3]).map(answer).collect();
+    let route = serde_json::json!({ "request": { "method": "POST" }, "responses": responses });
+    sandbox.write("s.yaml", format!("routes: [{route}]"));
+    let run = "env KEY=sk-live-abcdef LOCKSTEP_PROJECT_DIR=p lockstep run . --input go --json";
+    sandbox.sh(&format!("lockstep fake --scenario s.yaml -- {run}"))
+}
+
+#[test]
+fn a_file_is_asked_for_until_it_is_finished_and_then_never_again() {
+    let sandbox = project(MODEL, "check: [grep, -q, '{{ input }}', a.py], retries: 4");
+    sandbox.write("p/a.py", "\u{feff}# TODO mine\r\n");
+    let answers = [
+        "No code.",
+        "```\ngo()\n```\nRun it:\n```\npython a.py\n```",
+        "```\ngo() # todo\n```",
+        "```\nstop()\n```",
+        "Here:\n````py\ngo('''\n```\n''')\n````\nDone.",
+    ];
+    assert_eq!(answered(&sandbox, &answers).exits(0).json()["output"]["fill"]["asked"], 5);
+    let finished = "\u{feff}go('''\r\n```\r\n''')\r\n";
+    assert_eq!(sandbox.read("p/a.py"), finished);
+    assert_eq!(
+        answered(&sandbox, &["```\ngo(2)\n```"]).exits(0).json()["output"]["fill"]["asked"],
+        0
+    );
+    assert_eq!(sandbox.read("p/a.py"), finished);
+}
+
+#[test]
+fn a_step_that_fails_loses_nobodys_work() {
+    let mine = "# BEGIN WORKFLOW AREA a FOR v\n# END WORKFLOW AREA\nmine() # TODO\n";
+    let keeps = "```\n# BEGIN WORKFLOW AREA a FOR v\n# END WORKFLOW AREA\n```";
+    let table = [
+        ("check: ['false']", mine, keeps, "asked for 4 times", mine),
+        ("retries: 0", mine, "```\ndone()\n```", "Keep every BEGIN and END", mine),
+        ("check: [sleep, '60'], timeout_ms: 50", mine, keeps, "did not end within 50 ms", mine),
+        (
+            "check: [sh, -c, 'echo edited > a.py; false']",
+            mine,
+            keeps,
+            "was edited during the step",
+            "edited\n",
+        ),
+        (
+            "retries: 0",
+            &mine.replace("mine", "sk-live-abcdef"),
+            keeps,
+            "holds a secret",
+            &mine.replace("mine", "sk-live-abcdef"),
+        ),
+    ];
+    for (fields, before, answer, complaint, after) in table {
+        let sandbox = project(MODEL, fields);
+        sandbox.write("t/a.py", mine).write("p/a.py", before);
+        answered(&sandbox, &[answer]).exits(2).says(complaint).hides("sk-live");
+        assert_eq!(sandbox.read("p/a.py"), after);
+    }
+}
+
+#[test]
+fn without_a_model_the_run_waits_until_someone_has_finished_the_file() {
+    let sandbox = project("", "query: Make it quick.");
+    let paused = sandbox.sh("cd p && lockstep run .. --input go-on --approve-later --json").json();
+    let prompt = paused["pending"]["reason"].as_str().unwrap();
+    assert!(
+        prompt.contains("Make it quick.") && prompt.contains("# TODO: write go_on"),
+        "{prompt}"
+    );
+    let approve = |paused: &serde_json::Value| {
+        sandbox.lockstep(&["approve", ".", paused["pending"]["key"].as_str().unwrap(), "--json"])
+    };
+    let paused = approve(&paused).says("still has a TODO on these lines").json();
+    sandbox.write("p/a.py", "go_on()\n");
+    let output = &approve(&paused).exits(0).json()["output"];
+    assert_eq!(output["fill"], serde_json::json!({ "path": "a.py", "asked": 2 }));
+    assert!(!sandbox.path("a.py").exists());
+}
+
+#[test]
+fn a_replay_and_a_preview_write_to_no_file_of_the_users() {
+    let sandbox = project(MODEL, "retries: 0");
+    sandbox.write("t/a.py", "# TODO\nwork()\n").write("s.yaml", "workspace: p");
+    let before = sandbox.tree("");
+    sandbox.sh("lockstep run . --tools replay && lockstep run . --scenario s.yaml").exits(0);
+    sandbox.sh("lockstep prompt . fill").exits(0).says("Finish a.py");
+    assert_eq!(sandbox.tree(""), before);
+}
+
+#[test]
+fn steps_that_cannot_work_are_refused_at_load() {
+    let sandbox = project(MODEL, "");
+    sandbox.write("t/.env", "").write("open.txt", "# BEGIN WORKFLOW AREA a FOR b\n");
+    let in_loop = |rest: &str| format!("{{ step: l, foreach: {{ items: '[1]', as: i, {rest} }} }}");
+    let table = [
+        ("{ step: s, update: cod }".to_owned(), "did you mean `code`?"),
+        (
+            "{ step: s, update: code, check: ['{{ input }}'] }".into(),
+            "write the program's name as it is",
+        ),
+        ("{ step: s, update: code, continues: files }".into(), "`files` does not ask a model"),
+        ("{ step: s, update: code, inherits: s }".into(), "`s` has not run at this point"),
+        ("{ step: s, update: code, prompt: none }".into(), "there is no template `none`"),
+        ("{ step: s, copy: { from: { a: none } } }".into(), "No such file"),
+        ("{ step: s, copy: { from: { a: t } } }".into(), ".env is a secret file"),
+        ("{ step: s, copy: { from: { a: open.txt } } }".into(), "has no END"),
+        (
+            "{ step: s, copy: { from: { code: t/a.py } } }\n    - { step: u, update: code }".into(),
+            "write `files.code`",
+        ),
+        (
+            in_loop("concurrency: 2, steps: [{ step: s, update: code }]"),
+            "side by side cannot write files",
+        ),
+    ];
+    for (step, complaint) in table {
+        sandbox.spec(&format!("{MODEL}  workflow:\n{COPY}    - {step}\n"));
+        sandbox.lockstep(&["check", "."]).exits(1).says(complaint);
+    }
+}
+
+#[test]
+fn the_scaffold_of_add_route_compiles_and_passes_its_test_as_it_stands() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("lockstep templates copy add-route t && cp -r t/service alone && cp -r t/scaffold/. alone").exits(0);
+    // It stands in a package of the name that it expects, and its router has no other route.
+    sandbox.edit("alone/Cargo.toml", "corner-shop", "template-package");
+    let test = format!("CARGO_TARGET_DIR={}-add-route cargo test --offline", cargo_target());
+    let alone = format!("cd alone && rm src/main.rs tests/health.rs && {test}");
+    sandbox.sh(&alone).exits(0).says("test the_route_is_served ... ok");
+
+    let copy =
+        "lockstep scaffold t/scaffold t/service --id add-route --set target-name=stock-level";
+    let ran = sandbox.sh(&format!("{copy} && cd t/service && {test}"));
+    ran.exits(0).says("test the_route_is_served ... ok").says("it_is_up ... ok").hides("warning");
+}
+
+#[test]
+fn verify_finds_an_export_that_writes_another_file() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("lockstep export add-route out").exits(0);
+    sandbox.edit(
+        "out/src/workflow.rs",
+        "\"router\" =>",
+        "\"x\" => \"x.log\" in \"src/routes/mod.rs\",\n\"router\" =>",
+    );
+    let ran =
+        sandbox.sh("lockstep verify add-route --export out --scenario never-finished --explore 0");
+    ran.exits(3).says("x.log");
+}
