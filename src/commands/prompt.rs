@@ -14,7 +14,7 @@ use crate::{pairing, preview, terminal};
 
 /// Print what the model would get in a step, and about how many tokens each part takes
 ///
-/// The steps before it run against the fake network, and write to no file of yours.
+/// The steps before it run against the fake network, and on a copy of the project if they write.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A file, a folder that holds agent.yaml, or a template's name

@@ -118,6 +118,14 @@ fn ignored_secret_binary_and_outside_files_are_never_shown() {
 }
 
 #[test]
+fn a_huge_file_is_listed_and_is_never_cut_to_fit() {
+    let sandbox = project("");
+    sandbox.write("p/data.csv", "ä,\n".repeat(9 << 20));
+    assert_eq!(shown(&sandbox, "{{ glob('*.csv') }}", ""), r#"["data.csv"]"#);
+    preview(&sandbox, "{{ read_folder('.') }}", "").exits(2).says("data.csv is over 32 MiB");
+}
+
+#[test]
 fn a_secret_in_a_file_is_masked_before_a_template_can_disguise_it() {
     let sandbox = project("  prompts: { commands: [printenv] }\n");
     let template = "{{ read_file('c.txt') }} {{ read_file('c.txt') | upper }} {{ ripgrep('sk-.{4}', '-o') }} {{ run_command('printenv', 'COPY', 'OTHER_TOKEN', 'PLAIN', check=false) }}";
@@ -150,6 +158,11 @@ fn mentions_count_only_in_what_a_person_wrote() {
         .exits(0)
         .says("warning: @READ.md names nothing");
     preview(&sandbox, template, &input("@.env")).exits(2).says("a secret file");
+
+    let spec = format!("vars: {{ v: {{ type: string }} }}\n{}", sandbox.read("agent.yaml"));
+    let query = r#"prompt: t, query: '{{ vars.v }} {{ "@README.md" }} @README{{ ".md" }}'"#;
+    sandbox.write("agent.yaml", spec.replace("prompt: t", query));
+    assert_eq!(shown(&sandbox, template, "--var 'v=!terse'"), "||Be terse.");
 
     let hook = "  trigger: { type: webhook }\n  workflow: [{ step: ask, action: a, prompt: t }]\n";
     let scenario = "workspace: p\ndeliveries: [{ text: see @README.md }]\n";

@@ -158,6 +158,25 @@ fn the_scaffold_of_add_route_compiles_and_passes_its_test_as_it_stands() {
 }
 
 #[test]
+fn exports_with_templates_or_scaffolds_lint_clean() {
+    let (sandbox, long) = (Sandbox::new(), "a-very-long-name".repeat(6));
+    let copy = format!(
+        "{{ from: {{ {long}: 't/\"{long}' }}, to: {long}, replace: {{ {long}: {long} }} }}"
+    );
+    let steps = format!("[{{ step: prompts, copy: {copy} }}, {{ step: sources, type: approval }}]");
+    sandbox.spec(&format!("  workflow: {steps}\n")).write(&format!("t/\"{long}"), "");
+    let lint =
+        "cargo fmt --all --check && cargo clippy --quiet --locked --workspace -- -D warnings";
+    sandbox.sh("cp -r $REPO/fixtures/prompts $REPO/fixtures/scaffold .").exits(0);
+    for spec in [".", "prompts", "scaffold"] {
+        let export = format!("rm -rf out && lockstep export {spec} out && cd out");
+        sandbox
+            .sh(&format!("{export} && export CARGO_TARGET_DIR={} && {lint}", cargo_target()))
+            .exits(0);
+    }
+}
+
+#[test]
 fn verify_finds_an_export_that_writes_another_file() {
     let sandbox = Sandbox::new();
     sandbox.sh("lockstep export add-route out").exits(0);

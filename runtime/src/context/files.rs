@@ -1,7 +1,7 @@
 //! Which of a project's files a model may see, and their text.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -13,8 +13,8 @@ use crate::mask::Masker;
 use crate::project::{Root, about, as_text, clean, normalize};
 
 const MAX_FILE_MIB: u64 = 32;
-/// A file that has no NUL this far in is read to its end.
-const SNIFFED_BYTES: u64 = 8192;
+const JUDGED_BYTES: u64 = 1 << 20;
+const SNIFFED_BYTES: usize = 8192;
 
 /// The text files of a project, less those that are ignored or secret.
 pub struct Files {
@@ -32,11 +32,19 @@ impl Files {
 
     /// The path of each file at or below `path`, in order.
     pub fn list(&self, path: &str) -> Result<Vec<String>> {
+        self.names(path, &|_| true)
+    }
+
+    /// Those of [`Files::list`] that `wanted` picks. A large file is judged by its start.
+    pub(super) fn names(&self, path: &str, wanted: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
         let mut paths = Vec::new();
-        self.each(path, &|_| true, |path, _| {
-            paths.push(path.to_owned());
-            Ok(())
-        })?;
+        for (path, file) in self.candidates(path, wanted)? {
+            let start = read_up_to(&file, JUDGED_BYTES).map_err(about(&path))?;
+            let is_cut = start.len() as u64 >= JUDGED_BYTES;
+            let end = start.iter().rposition(u8::is_ascii).filter(|_| is_cut);
+            let text = as_text(&start[..end.unwrap_or(start.len())]);
+            paths.extend(text.is_some_and(|text| !holds_private_key(text)).then_some(path));
+        }
         Ok(paths)
     }
 
@@ -56,11 +64,22 @@ impl Files {
         wanted: &dyn Fn(&str) -> bool,
         mut visit: impl FnMut(&str, &str) -> Result<()>,
     ) -> Result<()> {
+        self.candidates(path, wanted)?.iter().try_for_each(|(path, file)| {
+            self.load(file, path)?.map_or(Ok(()), |text| visit(path, &text))
+        })
+    }
+
+    /// The path and the place of each file that its name does not leave out.
+    fn candidates(
+        &self,
+        path: &str,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<(String, PathBuf)>> {
         let (start, shown) = (self.admit(path)?, normalize(path)?);
         if !start.is_dir() {
-            return visit(&shown, &self.read(path)?);
+            return self.read(path).map(|_| vec![(shown, start)]);
         }
-        let mut walk = walker(&self.root);
+        let (mut walk, mut found) = (walker(&self.root), Vec::new());
         // From the root, so that the ignore files above `start` count.
         let inside = start.clone();
         walk.sort_by_file_name(Ord::cmp).filter_entry(move |entry| {
@@ -73,16 +92,15 @@ impl Files {
             let below = entry.path().strip_prefix(&start).ok().and_then(Path::to_str);
             let Some(below) = below.filter(|below| !below.is_empty()) else { continue };
             let path = if shown.is_empty() { below.to_owned() } else { format!("{shown}/{below}") };
+            let real = entry.path().strip_prefix(self.root.path()).ok().and_then(Path::to_str);
             let file = match entry.file_type() {
-                _ if is_secret_file(&path) || !wanted(&path) => None,
+                _ if real.is_none_or(is_secret_file) || !wanted(&path) => None,
                 Some(kind) if kind.is_symlink() => self.admit(&path).ok().filter(|it| it.is_file()),
                 kind => kind.filter(|kind| kind.is_file()).map(|_| entry.into_path()),
             };
-            if let Some(text) = file.map(|file| self.load(&file, &path)).transpose()?.flatten() {
-                visit(&path, &text)?;
-            }
+            found.extend(file.map(|file| (path, file)));
         }
-        Ok(())
+        Ok(found)
     }
 
     /// Where `path` really is, if it exists, and neither it nor what it leads to is left out.
@@ -110,14 +128,7 @@ impl Files {
 
     /// Masked here, since a search or a filter could cut a secret into pieces that are not found.
     fn load(&self, file: &Path, path: &str) -> Result<Option<String>> {
-        let (mut file, mut bytes) = (File::open(file).map_err(about(path))?, Vec::new());
-        let mut read = |limit: u64, bytes: &mut Vec<u8>| {
-            bytes.reserve(SNIFFED_BYTES as usize + 1);
-            file.by_ref().take(limit).read_to_end(bytes).map_err(about(path))
-        };
-        if read(SNIFFED_BYTES, &mut bytes)? as u64 == SNIFFED_BYTES && !bytes.contains(&0) {
-            read(MAX_FILE_MIB << 20, &mut bytes)?;
-        }
+        let bytes = read_up_to(file, (MAX_FILE_MIB << 20) + 1).map_err(about(path))?;
         if bytes.len() as u64 > MAX_FILE_MIB << 20 {
             let message = format!("{path} is over {MAX_FILE_MIB} MiB; name it in .lockstepignore");
             return Err(Error::new(Kind::Input, message));
@@ -130,6 +141,17 @@ impl Files {
         let folder = format!("{}/", self.root.path().display());
         Error::new(Kind::Setup, why.to_string().replace(&folder, ""))
     }
+}
+
+/// At most `limit` bytes of `file`, and only its start if that is binary.
+fn read_up_to(file: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut file = File::open(file)?.take(limit);
+    let mut bytes = Vec::with_capacity(SNIFFED_BYTES + 1);
+    let sniffed = file.by_ref().take(SNIFFED_BYTES as u64).read_to_end(&mut bytes)?;
+    if sniffed == SNIFFED_BYTES && !bytes.contains(&0) {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }
 
 /// In a repository, git's rules hold up to its top. Elsewhere, the files from the root down do.

@@ -2,7 +2,9 @@
 
 use super::Files;
 use crate::error::Result;
+use crate::expr::{Expr, tree};
 use crate::project::normalize;
+use crate::scope::Scope;
 use crate::text::{Part, Text};
 
 /// Stands for data, so that no mention is found in it or runs into it.
@@ -44,10 +46,18 @@ impl Mentions {
     }
 }
 
-/// The author's own words in `text`.
-pub(super) fn without_data(text: &Text) -> String {
-    let piece = |part| if let &Part::Literal(ref words) = part { words.as_str() } else { DATA };
-    text.parts().iter().map(piece).collect()
+/// The author's own words in `text`, and those of the vars in it, which are the operator's.
+pub(super) fn without_data(text: &Text, scope: &Scope) -> String {
+    let var = |expr: &Expr| match tree::plain_path(expr.tree()?)?[..] {
+        ["vars", name] => scope.get("vars")?.get(name)?.as_str(),
+        _ => None,
+    };
+    let pieces = text.parts().iter().map(|part| match part {
+        Part::Literal(words) => words,
+        Part::Span(expr) => var(expr).unwrap_or(DATA),
+        Part::Secret(_) | Part::Escaped(_) => DATA,
+    });
+    pieces.collect()
 }
 
 /// Each sign that opens a word, with the name after it. A name with a space in it is quoted.

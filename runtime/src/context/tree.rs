@@ -54,11 +54,10 @@ impl Files {
                     && !names.clone().any(|name| is_any(&left_out, name))
                     && (only.is_empty() || names.next().is_some_and(|name| is_any(&only, name)))
             };
-            self.each(&path, &wanted, |path, _| {
-                let names = below(path, &start).split('/').filter(|name| !name.is_empty());
+            for path in self.names(&path, &wanted)? {
+                let names = below(&path, &start).split('/').filter(|name| !name.is_empty());
                 names.fold(&mut top, |node, name| node.0.entry(name.to_owned()).or_default());
-                Ok(())
-            })?;
+            }
             let title = if start.is_empty() { "." } else { &start };
             lines.push(title.to_owned());
             top.draw(&options, title, "", 1, &mut lines);
@@ -68,12 +67,8 @@ impl Files {
 
     /// The paths that match `pattern`, in order.
     pub(super) fn glob(&self, pattern: &str) -> Result<Vec<String>> {
-        let (glob, mut paths) = (flags::glob(&normalize(pattern)?)?, Vec::new());
-        self.each(".", &|path| glob.is_match(path), |path, _| {
-            paths.push(path.to_owned());
-            Ok(())
-        })?;
-        Ok(paths)
+        let glob = flags::glob(&normalize(pattern)?)?;
+        self.names(".", &|path| glob.is_match(path))
     }
 }
 

@@ -29,7 +29,7 @@ pub const VARIABLES: [&str; 10] = [
 
 impl Run {
     pub(super) fn mentions(&self, ask: &Ask, turn: &Turn, files: &Files) -> Result<Mentions> {
-        let mut texts = Vec::from_iter(ask.query.as_ref().map(without_data));
+        let mut texts = Vec::from_iter(ask.query.as_ref().map(|it| without_data(it, &self.scope)));
         if turn.continues.is_none() {
             texts.extend([ask.system.clone()].into_iter().chain(self.typed_input()));
         }

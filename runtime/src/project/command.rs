@@ -92,7 +92,11 @@ impl Command {
         command.args(arguments).current_dir(root.path()).stdin(Stdio::null());
         for (name, value) in std::env::vars_os() {
             let holds_secret = secrets.find(value.as_encoded_bytes()).next().is_some();
-            if suggests_credential(&name.to_string_lossy()) || (holds_secret && name != "PATH") {
+            // Git fails if it is told of more settings than it finds, and their names have KEY in them.
+            if suggests_credential(&name.to_string_lossy())
+                || name == "GIT_CONFIG_COUNT"
+                || (holds_secret && name != "PATH")
+            {
                 command.env_remove(&name);
             }
         }
