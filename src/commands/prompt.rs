@@ -94,7 +94,7 @@ impl Args {
             }))?;
             return Ok(if within_budget.is_ok() { Exit::Success } else { Exit::Failed });
         }
-        let printed = if within_budget.is_ok() { cli::print(&transcript(&draft)) } else { 0 };
+        let printed = if within_budget.is_ok() { print_transcript(&draft) } else { 0 };
         cli::tell(&estimate(&draft));
         within_budget?;
         Ok(Exit::Passed(printed))
@@ -183,10 +183,11 @@ fn parse_role(text: &str) -> Result<(Role, String), String> {
     ))
 }
 
-fn transcript(draft: &Draft) -> String {
+fn print_transcript(draft: &Draft) -> u8 {
     let roles = ["system"].into_iter().chain(["user", "assistant"].into_iter().cycle());
     let all = roles.zip([&draft.system].into_iter().chain(&draft.messages));
-    all.flat_map(|(role, text)| ["--- ", role, " ---\n", text, "\n"]).collect()
+    let pieces = all.flat_map(|(role, text)| ["--- ", role, " ---\n", text, "\n"]);
+    pieces.map(cli::print).find(|status| *status != 0).unwrap_or(0)
 }
 
 fn estimate(draft: &Draft) -> String {

@@ -1,5 +1,7 @@
 //! All that one call sends, and what each part of it costs.
 
+use std::borrow::Cow;
+
 use super::render::Piece;
 use crate::error::{Error, Kind, Result};
 use crate::mask::Masker;
@@ -29,8 +31,11 @@ pub struct Part {
 impl Draft {
     /// A call that adds `pieces` to the `earlier` messages. Each piece comes with its origin.
     pub fn new(system: &str, earlier: &[String], pieces: &[Piece], masker: &Masker) -> Self {
-        let message: String = pieces.iter().map(|(_, text)| text.as_str()).collect();
-        let message = masker.text(&message).into_owned();
+        let mut message = pieces.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().concat();
+        // It may hold a whole repository, which is not worth copying for nothing.
+        if let Cow::Owned(masked) = masker.text(&message) {
+            message = masked;
+        }
         let system = masker.text(system).into_owned();
         let mut quarters = vec![("system prompt", quarter_tokens(&system))];
         quarters.push(("earlier messages", earlier.iter().map(|it| quarter_tokens(it)).sum()));
