@@ -65,6 +65,7 @@ enum Command {
     Scaffold(commands::scaffold::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
+    Completions(commands::completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -99,6 +100,7 @@ fn main() -> ExitCode {
         Command::Prompt(args) => (args.run(), args.json),
         Command::Scaffold(args) => (args.run(), args.json),
         Command::Doctor(args) => (args.run(), args.json),
+        Command::Completions(args) => (args.run(), false),
         Command::Schema(args) => (args.run(), false),
     };
     outcome.unwrap_or_else(|failure| failure.report(as_json)).into()

@@ -70,7 +70,10 @@ pub(crate) fn settings(plan: &Plan) -> Vec<(String, String)> {
         }
         _ => None,
     });
-    from_env.collect()
+    // A side has a home of its own, and the engine must find the user's templates.
+    let user = engine::prompts::Library::of(None).user.filter(|_| plan.prompts.is_some());
+    let user = user.map(|at| (engine::prompts::CONFIG_VARIABLE.into(), at.display().to_string()));
+    from_env.chain(user).collect()
 }
 
 /// The scenario of a spec that has none: a value for each var that needs one, and no routes.

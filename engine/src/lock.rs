@@ -27,7 +27,7 @@ pub struct Lock {
 #[derive(Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pin {
-    digest: String,
+    pub(crate) digest: String,
     #[serde(default)]
     permissions: Grants,
 }

@@ -33,6 +33,8 @@ pub struct Plan {
     pub knowledge: Vec<Knowledge>,
     /// What is allowed, and probably not meant, each with its file and line.
     pub warnings: Vec<String>,
+    /// Those of the user's own components.
+    pub component_digests: Vec<String>,
     /// The tools that steps use.
     pub tools: Vec<Tool>,
     /// The component ops that those tools use.
@@ -273,12 +275,14 @@ impl Plan {
         self.prompts.is_some() || self.scaffolds().next().is_some()
     }
 
-    /// The name and then the content of each template, snippet and file of a scaffold.
+    /// What it takes from files beside the spec: each template, snippet and file of a scaffold,
+    /// by name and content, and each component, by digest.
     pub fn embedded(&self) -> impl Iterator<Item = String> {
         let prompts = self.prompts.iter().flat_map(|prompts| prompts.files.clone());
         let sources = self.scaffolds().flat_map(|scaffold| &scaffold.sources);
         let sources = sources.map(|it| (it.path.clone(), it.bytes.escape_ascii().to_string()));
-        prompts.chain(sources).flat_map(|(name, content)| [name, content])
+        let files = prompts.chain(sources).flat_map(|(name, content)| [name, content]);
+        files.chain(self.component_digests.clone())
     }
 
     /// What judges the answer to `ask`.

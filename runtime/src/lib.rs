@@ -12,6 +12,7 @@ pub mod expr;
 pub mod files;
 pub mod foreach;
 pub mod history;
+pub mod html;
 pub mod http;
 pub mod json;
 pub mod mask;

@@ -41,6 +41,10 @@ pub struct Run {
     pub to_remember: BTreeMap<String, Value>,
     /// The source and the text of what every model step is given to refer to.
     pub knowledge: Vec<(String, String)>,
+    /// The folder whose files prompts show and scaffolds are copied into.
+    pub project: PathBuf,
+    /// The messages and the files that each step so far has left for a later one.
+    pub conversations: BTreeMap<String, crate::template::Template>,
 }
 
 type AtEnd = dyn FnOnce(&Run, &Flow) -> Result<()>;
@@ -102,6 +106,8 @@ impl Run {
             at_end,
             to_remember,
             knowledge,
+            project: PathBuf::new(),
+            conversations: BTreeMap::new(),
         }
     }
 

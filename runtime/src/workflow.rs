@@ -21,6 +21,8 @@ use crate::vars::Var;
 
 /// The variable that holds the token of a server's routes for runs and approvals.
 pub const TOKEN_VARIABLE: &str = "LOCKSTEP_SERVE_TOKEN";
+/// The variable that names the folder to work on, in place of the current one.
+pub const PROJECT_VARIABLE: &str = "LOCKSTEP_PROJECT_DIR";
 
 /// What a workflow needs before its first step.
 #[derive(Clone, Debug, Default)]
@@ -144,6 +146,7 @@ impl Workflow {
             state_root: start.state_root.clone(),
         };
         let mut run = Run::new(Arc::new(shared), scope, clock);
+        run.project = start.env.get(PROJECT_VARIABLE).unwrap_or(".").into();
         let steps = |run: &mut Run| {
             let ending = steps(run);
             let goes_on = !matches!(ending, Err(Halt::Failed { .. } | Halt::Paused(_)));

@@ -1,6 +1,7 @@
 //! One file for each command. The doc comment on its `Args` is its `--help`.
 
 pub(crate) mod check;
+pub(crate) mod completions;
 pub(crate) mod deploy;
 pub(crate) mod diff;
 pub(crate) mod doctor;

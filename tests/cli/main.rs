@@ -10,7 +10,10 @@ mod deploy;
 mod explore;
 mod export;
 mod fake;
+mod limits;
+mod manual;
 mod prompts;
+mod properties;
 mod random;
 #[cfg(feature = "real-parts")]
 mod real_parts;

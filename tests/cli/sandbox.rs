@@ -14,7 +14,7 @@ const TARGET: &str = env!("CARGO_TARGET_TMPDIR");
 
 /// What a developer may have set, and a test must not inherit.
 const AMBIENT: &str = "ALPHAVANTAGE_API_KEY SUPABASE_URL SUPABASE_KEY SLACK_BOT_TOKEN \
-    GITHUB_TOKEN GITHUB_ACTIONS LOCKSTEP_CLOCK CLICOLOR_FORCE RUST_BACKTRACE";
+    GITHUB_TOKEN GITHUB_ACTIONS LOCKSTEP_CLOCK LOCKSTEP_PROJECT_DIR CLICOLOR_FORCE RUST_BACKTRACE";
 
 /// A `PATH` that has `lockstep` and `send` on it.
 static PATH: LazyLock<String> = LazyLock::new(|| {
@@ -110,6 +110,7 @@ impl Sandbox {
             .current_dir(self.path(""))
             .env("PATH", &*PATH)
             .env("TMPDIR", self.temporary())
+            .env("LOCKSTEP_CONFIG_DIR", self.0.path().join("config"))
             .env("REPO", REPOSITORY);
         command
             .env("LOCKSTEP_CACHE_DIR", Path::new(TARGET).join("exports"))

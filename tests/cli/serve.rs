@@ -73,7 +73,8 @@ impl Server {
             .stderr(log.unwrap());
         let (mut process, mut line) = (Background(command.spawn().unwrap()), String::new());
         BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        let announced: Value = serde_json::from_str(&line).expect(&sandbox.read("log"));
+        let announced: Value =
+            serde_json::from_str(&line).unwrap_or_else(|_| panic!("{}", sandbox.read("log")));
         let url = announced["url"].as_str().unwrap().to_owned();
         Self { process, url, client: Client::new(&Default::default()).unwrap() }
     }

@@ -65,6 +65,8 @@ pub(crate) fn check(
 
     let system = format!("Role: {}\nGoal: {}", agent.role, agent.goal);
     let templates = Templates::new(&mut lower, agent.prompts.as_ref(), folder);
+    let pins =
+        folder.and_then(|folder| crate::lock::pins(document, folder).ok()).unwrap_or_default();
     let (id, folder, copies) = (agent.id.clone(), folder.map(Into::into), Vec::new());
     let mut checker = Steps {
         lower,
@@ -105,11 +107,13 @@ pub(crate) fn check(
         guardrail,
         knowledge: if uses_model { knowledge } else { Vec::new() },
         warnings: Vec::new(),
+        component_digests: pins.into_values().map(|pin| pin.digest).collect(),
         tools,
         ops,
         probes,
         steps,
     };
+    component::declare_config_vars(&mut plan);
     let key = plan.model.as_ref().and_then(|model| model.key.as_deref());
     let secrets = plan.requests().flat_map(|request| request.secrets()).chain(key);
     plan.workflow.secrets = secrets.collect::<IndexSet<_>>().into_iter().map(Into::into).collect();

@@ -68,9 +68,7 @@ fn emit_memory(body: &mut Body, memory: &Memory, sources: &[&str]) {
             body.comment(Some(
                 "A run that paused is resumed only while these files are as they were.",
             ));
-            sources
-                .iter()
-                .for_each(|path| body.line(&format!("memory.source(include_str!({path:?}));")));
+            sources.iter().for_each(|path| body.call_with_file("memory.source", path));
         }
     });
     body.line("workflow.keep(memory);");

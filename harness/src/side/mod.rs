@@ -4,7 +4,7 @@ mod contain;
 pub(crate) mod environment;
 pub(crate) mod launch;
 pub mod supervisor;
-pub(crate) mod workspace;
+pub mod workspace;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use jsonata_core::evaluator::EvaluatorError;
 
 use super::functions::failure;
+use crate::html;
 use crate::value::{self, Value};
 
 /// RFC 5322 allows 998 characters on a line.
@@ -68,30 +69,7 @@ pub(super) fn decode(args: &[Value]) -> Outcome {
 
 /// `$htmlText(html)`: the words of a page, with a line for each block.
 pub(super) fn html_text(args: &[Value]) -> Outcome {
-    const BLOCKS: &str = "blockquote br div h1 h2 h3 h4 h5 h6 hr li p table tr";
-    with_text("htmlText", args, |html| {
-        let html = html.replace(['\r', '\n'], " ");
-        let mut pieces = html.split('<');
-        let (mut text, mut hidden) = (pieces.next().unwrap_or_default().to_owned(), false);
-        for piece in pieces {
-            let is_tag = piece.starts_with(|c: char| c.is_ascii_alphabetic() || "/!".contains(c));
-            let Some((tag, after)) = piece.split_once('>').filter(|_| is_tag) else {
-                text.extend(["<", piece].into_iter().filter(|_| !hidden));
-                continue;
-            };
-            let name = tag.trim_start_matches('/').split([' ', '\t', '/']).next();
-            match &*name.unwrap_or_default().to_ascii_lowercase() {
-                "script" | "style" | "title" => hidden = !tag.starts_with('/'),
-                "td" | "th" => text.push(' '),
-                name if BLOCKS.split(' ').any(|block| block == name) => text.push('\n'),
-                _ => {}
-            }
-            text += if hidden { "" } else { after };
-        }
-        let text = without_entities(&text);
-        let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        Ok(lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
-    })
+    with_text("htmlText", args, |html| Ok(html::to_text(html)))
 }
 
 fn with_text(
@@ -104,29 +82,6 @@ fn with_text(
         Some(Value::String(text)) => change(text).map(Value::from),
         Some(other) => Err(failure(format!("${name} takes text, not {}", value::describe(other)))),
     }
-}
-
-fn without_entities(text: &str) -> String {
-    let character = |name: &str| match name {
-        "amp" => Some('&'),
-        "apos" => Some('\''),
-        "gt" => Some('>'),
-        "lt" => Some('<'),
-        "nbsp" => Some(' '),
-        "quot" => Some('"'),
-        _ => char::from_u32(match name.strip_prefix('#')?.strip_prefix(['x', 'X']) {
-            Some(hex) => u32::from_str_radix(hex, 16).ok()?,
-            None => name[1..].parse().ok()?,
-        }),
-    };
-    let mut pieces = text.split('&');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |plain, piece| {
-        match piece.split_once(';').and_then(|(name, rest)| Some((character(name)?, rest))) {
-            Some((character, rest)) => plain + character.encode_utf8(&mut [0; 4]) + rest,
-            None => plain + "&" + piece,
-        }
-    })
 }
 
 /// Only the names are encoded: an encoded address is no address.

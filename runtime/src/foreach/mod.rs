@@ -191,6 +191,7 @@ impl Loop<'_> {
         let items: Vec<Template> = items.iter().map(Template::from).collect();
         let (root, Scope { started_ms, given, .. }) = (Template::from(&run.scope.root), &run.scope);
         let (shared, clock, knowledge) = (&run.shared, &run.clock, &run.knowledge);
+        let (project, conversations) = (&run.project, &run.conversations);
         let repeatable = clock.is_virtual() && self.each.on_error == OnError::Fail;
         let queue = Arc::new(Queue::new(items.len(), repeatable.then_some(self.each.concurrency)));
         let turns = Arc::clone(&queue);
@@ -200,6 +201,7 @@ impl Loop<'_> {
             let scope = Scope { root: root.constant()?, started_ms: *started_ms, given: *given };
             let mut run = Run::new(Arc::clone(shared), scope, clock.fork());
             run.knowledge.clone_from(knowledge);
+            (run.project, run.conversations) = (project.clone(), conversations.clone());
             let mut done = Vec::new();
             while let Some(index) = queue.take() {
                 let ending = panic::catch_unwind(AssertUnwindSafe(|| {
