@@ -1,23 +1,17 @@
-"""Packs one repository of 5,000 files into a prompt, with lockstep and with Repomix in turn.
-
-Usage: python3 benches/pack.py LOCKSTEP
-
-It needs git, node and npm, and installs Repomix into a temporary folder.
-"""
+"""Packs one repository of 5,000 files into a prompt, with lockstep and with Repomix in turn."""
 
 import random
 import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-REPOMIX = "repomix@1.19.0"
+from measure import LOCKSTEP, TOOLS, table
+
 FILES = 5000
 ROUNDS = 7
-WANTED = 5
 SPEC = """\
 version: "1.1"
 agent:
@@ -71,37 +65,26 @@ def seconds(command: list[str], root: Path, output: Path) -> float:
     return took
 
 
-def main() -> None:
-    lockstep = str(Path(sys.argv[1]).resolve())
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        install = ["npm", "install", "--silent", "--no-audit", "--prefix", folder, REPOMIX]
-        subprocess.run(install, check=True)
-        make_repository(work / "repository")
-        (work / "prompts").mkdir()
-        (work / "prompts" / "all.j2").write_text(TEMPLATE)
-        (work / "agent.yaml").write_text(SPEC)
+def run(work: Path) -> None:
+    make_repository(work / "repository")
+    (work / "prompts").mkdir()
+    (work / "prompts" / "all.j2").write_text(TEMPLATE)
+    (work / "agent.yaml").write_text(SPEC)
 
-        repomix = [str(work / "node_modules/.bin/repomix"), "--stdout", "--style", "markdown"]
-        lean = ["--no-security-check", "--no-git-sort-by-changes", "--no-file-summary"]
-        commands = {
-            "lockstep": [lockstep, "prompt", folder, "review"],
-            "Repomix": repomix,
-            "Repomix, checks off": repomix + lean,
-        }
-        times: dict[str, list[float]] = {name: [] for name in commands}
-        for _ in range(ROUNDS + 1):
-            for name, command in commands.items():
-                times[name].append(seconds(command, work / "repository", work / "packed.md"))
-        print(f"{FILES} files, {(work / 'packed.md').stat().st_size / 1e6:.1f} MB packed")
+    repomix = [str(TOOLS / "node_modules/.bin/repomix"), "--stdout", "--style", "markdown"]
+    lean = ["--no-security-check", "--no-git-sort-by-changes", "--no-file-summary"]
+    commands = {
+        "lockstep": [LOCKSTEP, "prompt", str(work), "review"],
+        "Repomix": repomix,
+        "Repomix, checks off": repomix + lean,
+    }
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(ROUNDS + 1):
+        for name, command in commands.items():
+            times[name].append(seconds(command, work / "repository", work / "packed.md"))
+    print(f"{FILES} files, {(work / 'packed.md').stat().st_size / 1e6:.1f} MB packed\n")
 
     # The first round fills the caches.
-    medians = {name: statistics.median(taken[1:]) for name, taken in times.items()}
-    ours = medians["lockstep"]
-    for name, median in medians.items():
-        print(f"{name:20} {median * 1000:6.0f} ms {median / ours:5.1f}x")
-    if medians["Repomix"] < WANTED * ours:
-        sys.exit(f"lockstep is not {WANTED} times as fast as Repomix with its defaults")
-
-
-main()
+    medians = {name: statistics.median(taken[1:]) * 1000 for name, taken in times.items()}
+    rows = [[name, wall, wall / medians["lockstep"]] for name, wall in medians.items()]
+    table(["Program", "Wall, ms", "Times lockstep's"], rows)

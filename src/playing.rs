@@ -11,8 +11,11 @@ use harness::secrets::Secrets;
 use harness::side::workspace::Workspace;
 use runtime::cli;
 use runtime::clock::CLOCK_VARIABLE;
+use runtime::context::{Files, IGNORE_FILE};
 use runtime::env::Env;
+use runtime::error::Kind;
 use runtime::files::STATE_VARIABLE;
+use runtime::mask::Masker;
 use runtime::outcome::Outcome as Ran;
 use runtime::project::Root;
 use runtime::run::Start;
@@ -108,6 +111,27 @@ pub(crate) fn against_fake(spec: &Spec, mut scenario: Scenario) -> Outcome<Playe
     Ok(Played { ended, given: scenario, secrets, exchanges })
 }
 
+/// A copy without build caches, in which a prompt may show no file that it may not show in `original`.
+fn copy_project(original: Root, scratch: &Path) -> Outcome<Workspace> {
+    let copy = Workspace::copy(original.path(), scratch, |at| at.join("CACHEDIR.TAG").exists())?;
+    let files = |root| Files::new(root, Masker::default());
+    let (original, copied) = (files(original), files(Root::new(copy.folder())?));
+    let mut hidden = copied.list("")?;
+    hidden.retain(|path| original.admit(path).is_err_and(|why| why.kind == Kind::Permission));
+    if !hidden.is_empty() {
+        // The rules above the folder, and where a link led, were not copied.
+        let file = copy.folder().join(IGNORE_FILE);
+        let own = std::fs::read_to_string(&file).unwrap_or(format!("/{IGNORE_FILE}"));
+        let escape = |c: char| ['\\', c].into_iter().skip(usize::from(!"\\*?[{ ".contains(c)));
+        let rule =
+            |path: &String| format!("\n/{}", path.chars().flat_map(escape).collect::<String>());
+        let rules = own + &hidden.iter().map(rule).collect::<String>();
+        runtime::scaffold::replace_file(&file, rules.as_bytes(), false)
+            .map_err(Failure::writing(&file))?;
+    }
+    Ok(copy)
+}
+
 /// Does `work` while `scenario` answers, and gives what was sent too.
 pub(crate) fn on_stage<T>(
     spec: &Spec,
@@ -123,7 +147,7 @@ pub(crate) fn on_stage<T>(
         let folder = match project {
             Project::InPlace(folder) => folder.to_owned(),
             Project::Copied(Some(original)) => {
-                copy = Workspace::copy(Root::new(original)?.path(), scratch)?;
+                copy = copy_project(Root::new(original)?, scratch)?;
                 copy.folder().to_owned()
             }
             Project::Copied(None) => {

@@ -1,5 +1,6 @@
 //! Reads the files and folders of a scaffold from disk.
 
+use std::collections::HashMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -11,11 +12,14 @@ use runtime::scaffold::Source;
 const SKIPPED: [&str; 5] = [".git", "dist", "node_modules", "playwright-report", "test-results"];
 
 /// A scaffold's files, and the key and the path of each folder that was named.
+#[derive(Default)]
 pub struct Sources {
     /// The files. One in a folder has that folder's key, a slash, and its path there.
     pub files: Vec<Source>,
     /// The folders.
     pub folders: Vec<(String, String)>,
+    /// Where each path is among the files.
+    positions: HashMap<String, usize>,
 }
 
 /// Why a source cannot be read, with its index.
@@ -33,7 +37,7 @@ pub fn read(named: &[(String, PathBuf)], skip: &[String]) -> Result<Sources, Ref
     let base = above.find(|base| homes().all(|home| home.starts_with(base)));
     let base = base.unwrap_or(Path::new("/"));
 
-    let mut sources = Sources { files: Vec::new(), folders: Vec::new() };
+    let mut sources = Sources::default();
     for (index, ((key, path), place)) in named.iter().zip(&places).enumerate() {
         let added = sources.add(key, place, base, skip);
         added.map_err(|why| (index, format!("{}: {why}", path.display())))?;
@@ -82,7 +86,8 @@ impl Sources {
         let executable = found.permissions().mode() & 0o100 != 0;
         let source = Source { key, path, bytes, executable };
         // A file that is named by itself keeps that key, also when its folder is named.
-        match self.files.iter_mut().find(|known| known.path == source.path) {
+        let position = *self.positions.entry(source.path.clone()).or_insert(self.files.len());
+        match self.files.get_mut(position) {
             Some(known) if known.key.contains('/') => *known = source,
             Some(_) if source.key.contains('/') => {}
             _ => self.files.push(source),

@@ -223,7 +223,7 @@ impl Bench {
         let found =
             idle.iter().position(|at| at.original == original).map(|at| idle.swap_remove(at));
         drop(idle);
-        found.map_or_else(|| Workspace::copy(original, self.network.scratch()), Ok)
+        found.map_or_else(|| Workspace::copy(original, self.network.scratch(), |_| false), Ok)
     }
 
     fn variables(

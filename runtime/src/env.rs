@@ -94,6 +94,23 @@ impl Env {
     }
 }
 
+/// Whether a file of this name, in small letters, holds variables. A sample of one does not.
+pub fn is_env_file(name: &str) -> bool {
+    let name = without_backup_marks(name);
+    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    let is_kin = |stem: &&str| {
+        name.strip_prefix(stem).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+    };
+    (name.ends_with(".env") || [".env", ".envrc", ".dev.vars"].iter().any(is_kin)) && !is_sample
+}
+
+/// The name of the file that `name` is an editor's or a person's copy of.
+pub fn without_backup_marks(name: &str) -> &str {
+    let name = name.trim_matches(['#', '~']);
+    let marks = [" - copy", " copy", ".backup", ".bak", ".old", ".orig", ".save", ".swp"];
+    marks.iter().find_map(|mark| name.strip_suffix(mark)).unwrap_or(name)
+}
+
 /// The value that opens `text`, and what follows its last line.
 fn read_value(text: &str) -> Result<(String, &str), &'static str> {
     let trimmed = text.trim_start_matches([' ', '\t']);

@@ -47,7 +47,8 @@ pub fn read_text(file: &Path) -> Result<String> {
     if read.map_err(|cause| refuse(cause.to_string()))? as u64 > MAX_MIB << 20 {
         return Err(refuse(format!("it is larger than the limit of {MAX_MIB} MiB")));
     }
-    let text = String::from_utf8(bytes).map_err(|_| refuse("it is not UTF-8 text".to_owned()))?;
+    let text = String::from_utf8(bytes)
+        .map_err(|_| refuse("it is not UTF-8 text; save it as UTF-8".to_owned()))?;
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 

@@ -6,6 +6,11 @@ use std::sync::Arc;
 
 use crate::expr::Expr;
 
+/// The end of each `{{` is looked for to the end of the text. Once this many have had none in more than
+/// [`FAR`] bytes, the rest counts as one expression, which is refused for its length.
+const MAX_UNCLOSED: usize = 100;
+const FAR: usize = 1 << 16;
+
 /// Text with spans, split once for each place where it is written. Pieces are joined.
 #[macro_export]
 macro_rules! text {
@@ -37,13 +42,18 @@ impl Text {
     /// Splits `source` at its spans and references.
     pub fn new(source: &str) -> Self {
         let mut parts = Vec::new();
-        let (mut literal_start, mut at) = (0, 0);
+        let (mut literal_start, mut at, mut unclosed) = (0, 0, 0);
         while let Some(offset) = source[at..].find(['{', '$']) {
             at += offset;
-            let Some((part, length)) = span(&source[at..]).or_else(|| reference(&source[at..]))
-            else {
-                at += 1;
-                continue;
+            let rest = &source[at..];
+            let (part, length) = match span(rest).or_else(|| reference(rest)) {
+                Some(found) => found,
+                None if unclosed == MAX_UNCLOSED => (Part::Span(Expr::new(rest)), rest.len()),
+                None => {
+                    unclosed += usize::from(rest.starts_with("{{") && rest.len() > FAR);
+                    at += 1;
+                    continue;
+                }
             };
             if literal_start < at {
                 parts.push(Part::Literal(source[literal_start..at].to_owned()));

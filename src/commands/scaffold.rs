@@ -57,6 +57,12 @@ impl Args {
         let named: Vec<_> = self.sources.iter().map(|source| keyed(source)).collect();
         let sources = engine::sources::read(&named, &self.skip)
             .map_err(|(_, why)| Failure::new(Exit::Invalid, why))?;
+        let is_target = |path: &Path| {
+            path.canonicalize().is_ok_and(|it| self.dir.canonicalize().is_ok_and(|dir| dir == it))
+        };
+        if named.iter().any(|(_, path)| is_target(path)) {
+            return Err(Failure::new(Exit::Usage, "a scaffold cannot be copied into itself"));
+        }
         let job = Job {
             sources: &sources.files,
             target: &Root::new(&self.dir)?,

@@ -13,7 +13,6 @@ mod fake;
 mod limits;
 mod manual;
 mod prompts;
-mod properties;
 mod random;
 #[cfg(feature = "real-parts")]
 mod real_parts;

@@ -381,10 +381,26 @@ mod real_parts {
             shown(&sandbox, "{{ git_diff('-U0', 'src/main.rs') }}", "")
                 .ends_with("+7 @@ fn pay() {}\n+last")
         );
+        let swap = "mkdir conf; echo hidden > conf/.env; git add -f conf; git branch src; \
+            git -c user.name=t -c user.email=t@t.test commit -qm b; rm -r conf; echo x > conf; git add conf";
+        sandbox.sh(&format!("cd p; {swap}")).exits(0);
+        preview(&sandbox, "{{ git_diff('--staged') }}", "").exits(0).hides("hidden");
+        preview(&sandbox, "{{ git_diff('src') }}", "").exits(2).says("a path and a commit");
         for argument in ["HEAD:.env", "--output=x", "nowhere"] {
             preview(&sandbox, &format!("{{{{ git_diff('{argument}') }}}}"), "")
                 .exits(2)
                 .hides("hidden");
         }
+    }
+}
+
+#[test]
+fn a_copy_of_a_secret_file_is_one() {
+    use runtime::context::is_secret_file;
+    let secret = ".env~|#.env#|.env copy|.env - Copy|prod.env.bak|secrets.yaml.bak|.envrc.local|.dev.vars|\
+        secrets.prod.yaml|terraform.tfvars.json|a.tfstate.backup|.envs/.production/.django";
+    secret.split('|').for_each(|path| assert!(is_secret_file(path), "{path}"));
+    for path in [".env.example", ".environment.md", "src/secrets.rs", "env.rs"] {
+        assert!(!is_secret_file(path), "{path}");
     }
 }

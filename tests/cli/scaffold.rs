@@ -198,6 +198,9 @@ fn a_todo_is_found_in_any_comment_and_nowhere_else() {
         "let todo = 1; todo != 2",
         "    TODO,",
     ];
+    let rarer = ["// TODO/FIXME x", "// TODO-123 x", "x = 1 ' TODO x", "x ! TODO x", "@* TODO *@"];
+    rarer.iter().for_each(|line| assert_eq!(todo_lines(line), [1], "{line}"));
+    assert_eq!(todo_lines("i--; let s = Status::TODO;"), [0; 0]);
     unfinished.iter().for_each(|line| assert_eq!(todo_lines(line), [1], "{line}"));
     finished.iter().for_each(|line| assert_eq!(todo_lines(line), [0; 0], "{line}"));
     assert_eq!(todo_lines("a\n/*\n * Then,\n   todo fill in\n */\nconst TODO = 1;"), [4]);
@@ -343,4 +346,19 @@ fn a_write_that_fails_takes_back_those_before_it() {
     sandbox.sh(&command).exits(2).says("nothing was copied");
     assert_eq!(sandbox.sh("ls -A out").stdout, "a\n");
     assert_eq!(sandbox.read("out/a"), area(marker, ""));
+}
+
+#[test]
+fn a_value_stays_a_value_and_a_doubtful_copy_says_so() {
+    let (source, empty) =
+        (area("WORKFLOW AREA a FOR w", "__v__\n"), area("WORKFLOW AREA a FOR w", ""));
+    let merged = copied(&source, Some(&empty), "--set 'v=one\ntwo'");
+    assert_eq!(merged, area("WORKFLOW AREA a FOR w", "one\ntwo\n"));
+
+    let sandbox = Sandbox::new();
+    sandbox.write("t/__target_name__", source);
+    sandbox.sh("lockstep scaffold t out --set 'v=END WORKFLOW AREA'").exits(2).says("marker");
+    sandbox.sh("lockstep scaffold t t").exits(64).says("into itself");
+    let ran = sandbox.sh("lockstep scaffold t out --id x");
+    ran.exits(0).says("`target-name` has no value").says("no area is for `x`, but for w");
 }

@@ -81,6 +81,30 @@ fn a_step_that_fails_loses_nobodys_work() {
 }
 
 #[test]
+fn the_original_outlives_a_kill_a_formatter_and_a_success() {
+    let mine = "precious() # TODO\n";
+    for check in ["kill -9 $PPID", "echo >> a.py; false", "true"] {
+        let sandbox = project(MODEL, &format!("check: [sh, -c, '{check}']"));
+        sandbox.write("p/a.py", mine);
+        let ran = answered(&sandbox, &["```\n# ... rest unchanged\n```", "```\ndraft()\n```"]);
+        let (_, kept) = ran.stderr.split_once("a.py as it was is kept in ").unwrap();
+        assert_eq!(sandbox.read(kept.lines().next().unwrap()), mine);
+        assert!(sandbox.read("p/a.py").starts_with("draft()"));
+    }
+}
+
+#[test]
+fn a_preview_after_a_copy_shows_no_more_than_a_run() {
+    let sandbox = project(MODEL, "prompt: all");
+    sandbox.write("prompts/all.j2", "{{ read_folder('.') }}").write(".git/HEAD", "");
+    sandbox.write(".gitignore", "local*").write("p/local [1].cfg", "hush").write("out", "hush");
+    let preview = "ln -s ../out p/notes.txt && lockstep prompt . fill --project p";
+    sandbox.sh(preview).exits(0).says("keep\n").hides("hush").hides("lockstepignore");
+    sandbox.write("p/.lockstepignore", b"\xff\xfek\0");
+    sandbox.sh("lockstep prompt . fill --project p").exits(2).says("save it as UTF-8");
+}
+
+#[test]
 fn without_a_model_the_run_waits_until_someone_has_finished_the_file() {
     let sandbox = project("", "query: Make it quick.");
     let paused = sandbox.sh("cd p && lockstep run .. --input go-on --approve-later --json").json();
@@ -113,6 +137,7 @@ fn a_replay_and_a_preview_write_to_no_file_of_the_users() {
 fn steps_that_cannot_work_are_refused_at_load() {
     let sandbox = project(MODEL, "");
     sandbox.write("t/.env", "").write("open.txt", "# BEGIN WORKFLOW AREA a FOR b\n");
+    sandbox.sh("ln -s t/.env link.txt").exits(0);
     let in_loop = |rest: &str| format!("{{ step: l, foreach: {{ items: '[1]', as: i, {rest} }} }}");
     let table = [
         ("{ step: s, update: cod }".to_owned(), "did you mean `code`?"),
@@ -120,6 +145,11 @@ fn steps_that_cannot_work_are_refused_at_load() {
             "{ step: s, update: code, check: ['{{ input }}'] }".into(),
             "write the program's name as it is",
         ),
+        ("{ step: s, update: code, check: [sh, -c, -e, '{{ input }}'] }".into(), "script"),
+        ("{ step: s, update: code, check: [python3, '-c{{ input }}'] }".into(), "script"),
+        ("{ step: s, update: code, check: [env, A=1, '{{ input }}'] }".into(), "script"),
+        ("{ step: s, update: code, check: [awk, '{{ input }}'] }".into(), "script"),
+        ("{ step: s, copy: { from: { a: link.txt } } }".into(), "link.txt is a secret file"),
         ("{ step: s, update: code, continues: files }".into(), "`files` does not ask a model"),
         ("{ step: s, update: code, inherits: s }".into(), "`s` has not run at this point"),
         ("{ step: s, update: code, prompt: none }".into(), "there is no template `none`"),

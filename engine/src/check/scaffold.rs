@@ -1,7 +1,7 @@
 //! Checks and lowers `copy` and `update` steps.
 
 use document::{Path, Problem, suggest};
-use runtime::context::is_secret_file;
+use runtime::context::{is_secret, is_secret_file};
 use runtime::prelude::{Ask, Scaffold, Template, Update};
 use runtime::scaffold::{Source, area_names, key_problem, todo_lines};
 use runtime::text::Part;
@@ -29,7 +29,9 @@ impl Steps<'_> {
         }
         for source in &scaffold.sources {
             let at = from.key(source.key.split('/').next().unwrap_or_default());
-            if is_secret_file(&source.path) {
+            let given = named.iter().find(|(key, _)| *key == source.key);
+            let file = given.map_or(source.path.as_ref(), |(_, file)| file.as_path());
+            if is_secret_file(&source.path) || is_secret(file, source.text().unwrap_or_default()) {
                 let help = "an export would hold it; leave it out with `skip`, or copy a sample such as .env.example";
                 self.lower.refuse(&at, format!("{} is a secret file", source.path), help);
             } else if let Some(Err(why)) = source.text().map(area_names) {
@@ -66,16 +68,19 @@ impl Steps<'_> {
             self.copied(&step.update, &at.key("update")).unwrap_or(Update::new("", ""));
         for (index, word) in step.check.iter().enumerate() {
             let text = self.lower.text(word, &at.key("check").index(index));
-            if index == 0 && text.spans().next().is_some() {
-                let help = "data may only be an argument";
-                self.lower.refuse(
-                    &at.key("check").index(0),
-                    "write the program's name as it is",
-                    help,
-                );
-            }
             let is_plain = matches!(text.parts(), [] | [Part::Literal(_)]);
             update.check.push(if is_plain { Template::from(word.as_str()) } else { text.into() });
+        }
+        let sample = |word: &Template| match word {
+            Template::Text(text) => match text.parts() {
+                [Part::Literal(start), ..] => Ok(format!("{start}x")),
+                _ => Ok("x".to_owned()),
+            },
+            plain => plain.constant().map(|word| runtime::value::to_text(&word).into_owned()),
+        };
+        if let Err(error) = update.command(sample) {
+            let help = "write the program's name as it is, and let a script read data as \"$1\"";
+            self.lower.refuse(&at.key("check"), error.message, help);
         }
         update.timeout_ms = step.timeout_ms.map_or(update.timeout_ms, u64::from);
         update.retries = step.retries.unwrap_or(update.retries);

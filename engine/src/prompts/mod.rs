@@ -213,15 +213,11 @@ impl Entry {
     pub fn text(&self) -> Result<String, Fault> {
         let built_in = BUILT_IN.iter().find(|(name, _)| *name == self.name).map(|(_, text)| *text);
         let Some(file) = &self.file else { return Ok(built_in.unwrap_or_default().to_owned()) };
-        let real = file.canonicalize().unwrap_or_default();
-        if real
-            .file_name()
-            .and_then(|name| name.to_str())
-            .is_some_and(runtime::context::is_secret_file)
-        {
+        let text =
+            runtime::files::read_text(file).map_err(|why| fault(&self.name, 1, why.message))?;
+        if runtime::context::is_secret(file, &text) {
             return Err(fault(&self.name, 1, "it is a secret file, or a link to one"));
         }
-        let text = std::fs::read_to_string(file).map_err(|why| fault(&self.name, 1, why))?;
         Ok(clean(&text))
     }
 

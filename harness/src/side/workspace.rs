@@ -34,12 +34,17 @@ pub struct Workspace {
 struct Stamp([i64; 6]);
 
 impl Workspace {
-    /// Copies `original` into `scratch`, without its env files.
-    pub fn copy(original: &Path, scratch: &Path) -> Result<Self, Error> {
+    /// Copies `original` into `scratch`, without its env files and what `is_unwanted` picks.
+    pub fn copy(
+        original: &Path,
+        scratch: &Path,
+        is_unwanted: fn(&Path) -> bool,
+    ) -> Result<Self, Error> {
         let copying = || doing(format!("copy {}", original.display()));
         let too_large =
             |limit: String| Err(Error::WorkspaceTooLarge(original.display().to_string(), limit));
-        let entries = list(original, Some(scratch)).map_err(copying())?;
+        let entries =
+            list(original, Some(&|path| path == scratch || is_unwanted(path))).map_err(copying())?;
         if entries.len() > MAX_ENTRIES {
             return too_large(format!("{MAX_ENTRIES} files"));
         } else if entries.values().map(Metadata::len).sum::<u64>() > MAX_GIB << 30 {
@@ -157,15 +162,18 @@ fn stamp(found: &Metadata) -> Stamp {
     Stamp(if found.is_dir() { [0, 0, 0, 0, 0, mode] } else { times })
 }
 
-/// The entries below `root`. `scratch` is given for the user's own folder. Of that, `scratch`, env
-/// files and special files are left out, and a link to an outside folder counts as that folder.
-fn list(root: &Path, scratch: Option<&Path>) -> io::Result<BTreeMap<PathBuf, Metadata>> {
+/// The entries below `root`. `is_unwanted` is given for the user's own folder. Of that, what it picks,
+/// env files and special files are left out, and a link to an outside folder counts as that folder.
+fn list(
+    root: &Path,
+    is_unwanted: Option<&dyn Fn(&Path) -> bool>,
+) -> io::Result<BTreeMap<PathBuf, Metadata>> {
     let (mut entries, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
     while let Some(folder) = folders.pop().filter(|_| entries.len() <= MAX_ENTRIES) {
         for entry in fs::read_dir(root.join(&folder))? {
             let entry = entry?;
             let mut found = entry.metadata()?;
-            if let Some(scratch) = scratch {
+            if let Some(is_unwanted) = is_unwanted {
                 let target = found.is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
                 if let Some(outside) =
                     target.as_ref().filter(|at| at.is_dir() && !at.starts_with(root))
@@ -180,7 +188,7 @@ fn list(root: &Path, scratch: Option<&Path>) -> io::Result<BTreeMap<PathBuf, Met
                 }
                 let is_env =
                     [Some(entry.path()), target].iter().flatten().any(|path| is_env_file(path));
-                if entry.path() == scratch
+                if is_unwanted(&entry.path())
                     || !(found.is_dir() || (found.is_file() || found.is_symlink()) && !is_env)
                 {
                     continue;
@@ -191,16 +199,16 @@ fn list(root: &Path, scratch: Option<&Path>) -> io::Result<BTreeMap<PathBuf, Met
             entries.insert(path, found);
         }
     }
-    if entries.len() > MAX_ENTRIES && scratch.is_none() {
+    if entries.len() > MAX_ENTRIES && is_unwanted.is_none() {
         return Err(io::Error::other(format!("it has more than {MAX_ENTRIES} files")));
     }
     Ok(entries)
 }
 
 fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
-    (name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc") && !is_sample
+    runtime::env::is_env_file(
+        &path.file_name().unwrap_or_default().to_string_lossy().to_lowercase(),
+    )
 }
 
 /// What an entry holds. A folder is null, since only what is in it counts.

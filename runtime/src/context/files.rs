@@ -12,6 +12,8 @@ use crate::error::{Error, Kind, Result};
 use crate::mask::Masker;
 use crate::project::{Root, about, as_text, clean, normalize};
 
+/// Names files that are for no prompt, as a `.gitignore` does.
+pub const IGNORE_FILE: &str = ".lockstepignore";
 const MAX_FILE_MIB: u64 = 32;
 const JUDGED_BYTES: u64 = 1 << 20;
 const SNIFFED_BYTES: usize = 8192;
@@ -54,7 +56,8 @@ impl Files {
         if !file.is_file() {
             return Err(Error::new(Kind::Input, format!("{path} is not a file")));
         }
-        self.load(&file, path)?.ok_or_else(|| left_out(path, "binary, or holds a private key"))
+        self.load(&file, path)?
+            .ok_or_else(|| left_out(path, "binary, not UTF-8, or holds a private key"))
     }
 
     /// Gives `visit` the path and the text of each file at or below `path` that `wanted` picks.
@@ -89,6 +92,9 @@ impl Files {
         });
         for entry in walk.build() {
             let entry = entry.map_err(|why| self.unreadable(&why))?;
+            if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+                self.check_rules(entry.path())?;
+            }
             let below = entry.path().strip_prefix(&start).ok().and_then(Path::to_str);
             let Some(below) = below.filter(|below| !below.is_empty()) else { continue };
             let path = if shown.is_empty() { below.to_owned() } else { format!("{shown}/{below}") };
@@ -104,14 +110,27 @@ impl Files {
     }
 
     /// Where `path` really is, if it exists, and neither it nor what it leads to is left out.
-    pub(super) fn admit(&self, path: &str) -> Result<PathBuf> {
+    pub fn admit(&self, path: &str) -> Result<PathBuf> {
         let real = self.root.resolve(path)?;
+        real.ancestors()
+            .take_while(|at| at.starts_with(self.root.path()))
+            .try_for_each(|at| self.check_rules(at))?;
         let is_folder = real.metadata().map_err(about(path))?.is_dir();
         let led_to = real.strip_prefix(self.root.path()).unwrap_or(&real).to_string_lossy();
         for name in [&*normalize(path)?, &led_to] {
             self.objection(name, is_folder).map_or(Ok(()), |why| Err(left_out(path, why)))?;
         }
         Ok(real)
+    }
+
+    /// Rules that cannot be read would be passed over, and what they name would be shown.
+    fn check_rules(&self, folder: &Path) -> Result<()> {
+        let file = folder.join(IGNORE_FILE);
+        if std::fs::read(&file).is_ok_and(|rules| as_text(&rules).is_none()) {
+            let file = file.strip_prefix(self.root.path()).unwrap_or(&file).display();
+            return Err(Error::new(Kind::Setup, format!("{file} is not text; save it as UTF-8")));
+        }
+        Ok(())
     }
 
     /// Why a path is left out by its name.
@@ -158,7 +177,7 @@ fn read_up_to(file: &Path, limit: u64) -> io::Result<Vec<u8>> {
 fn walker(root: &Root) -> WalkBuilder {
     let in_repository = root.path().ancestors().any(|folder| folder.join(".git").exists());
     let mut walker = WalkBuilder::new(root.path());
-    walker.current_dir(root.path()).hidden(false).add_custom_ignore_filename(".lockstepignore");
+    walker.current_dir(root.path()).hidden(false).add_custom_ignore_filename(IGNORE_FILE);
     walker.require_git(in_repository).parents(in_repository).git_global(in_repository);
     walker
 }

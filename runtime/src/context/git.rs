@@ -1,5 +1,8 @@
 //! The `git_diff` helper.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use lexopt::ValueExt;
 
 use super::Files;
@@ -35,7 +38,24 @@ impl Files {
         })?;
         let mut within = Vec::new();
         for other in others {
-            if self.root.resolve(&other).is_ok_and(|path| path.exists()) {
+            let is_commit = || {
+                self.git(Command::new([
+                    "git",
+                    "rev-parse",
+                    "--verify",
+                    "--end-of-options",
+                    &format!("{other}^{{commit}}"),
+                ]))
+            };
+            if other.starts_with("./")
+                || other.starts_with("../")
+                || self.root.resolve(&other).is_ok_and(|path| path.exists())
+            {
+                if is_commit().is_ok() {
+                    return Err(misuse(format!(
+                        "`{other}` is a path and a commit; write ./{other} or {other}^0"
+                    )));
+                }
                 within.push(format!("./{}", normalize(&other)?));
             } else if other.contains(':') || other.starts_with('-') {
                 // `HEAD:.env` names a file's content, past every check of its name.
@@ -53,13 +73,20 @@ impl Files {
         };
 
         let counts = diff(&["--numstat".to_owned(), "-z".to_owned()], &within)?;
-        let is_text = |entry: &&str| !entry.starts_with('-');
-        let changed = counts.split('\0').filter(is_text).filter_map(|it| it.splitn(3, '\t').nth(2));
-        let is_shown = |path: &&str| match self.root.path().join(path).symlink_metadata() {
+        let is_shown = |path: &str| match self.root.path().join(path).symlink_metadata() {
             Ok(_) => self.read(path).is_ok(),
             Err(_) => self.objection(path, false).is_none(),
         };
-        let shown: Vec<String> = changed.filter(is_shown).map(str::to_owned).collect();
+        let changed = counts
+            .split('\0')
+            .filter_map(|it| Some((it.starts_with('-'), it.splitn(3, '\t').nth(2)?)));
+        let (shown, hidden): (Vec<_>, Vec<_>) =
+            changed.partition(|(is_binary, path)| !is_binary && is_shown(path));
+        // A file may have the name of a former folder, and to git that name means all that was in it.
+        let above: HashSet<_> =
+            hidden.iter().flat_map(|(_, path)| Path::new(path).ancestors()).collect();
+        let shown = shown.iter().filter(|(_, path)| !above.contains(Path::new(path)));
+        let shown: Vec<String> = shown.map(|(_, path)| (*path).to_owned()).collect();
         let mut text = String::new();
         for paths in shown.chunks(PATHS_AT_ONCE) {
             text += &diff(&format, paths)?;

@@ -33,6 +33,12 @@ impl Mentions {
             let (list, name) = match (sign, found) {
                 ('!', _) if is_snippet(name) => (&mut self.snippets, name.to_owned()),
                 ('@', Some((at, path))) if at.is_file() => (&mut self.files, path),
+                // As in "the #build is red".
+                ('#', Some((_, path)))
+                    if !name.contains('/') && files.objection(&path, true) == Some("ignored") =>
+                {
+                    continue;
+                }
                 ('#', Some((at, path))) if at.is_dir() => (&mut self.folders, path),
                 ('@', _) if name.contains(['/', '.']) => (&mut self.missed, format!("@{name}")),
                 ('#', _) if name.contains('/') => (&mut self.missed, format!("#{name}")),

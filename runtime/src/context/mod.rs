@@ -18,11 +18,11 @@ mod variables;
 use std::collections::BTreeMap;
 
 pub use draft::{Draft, Part};
-pub use files::Files;
+pub use files::{Files, IGNORE_FILE};
 pub use helpers::HELPERS;
 pub use pack::fenced;
 pub use render::{Fault, environment};
-pub use sensitive::is_secret_file;
+pub use sensitive::{is_secret, is_secret_file};
 pub use turn::{Call, Conversation, Turn};
 pub use variables::VARIABLES;
 

@@ -1,24 +1,35 @@
 //! Files that hold credentials, which no prompt may show.
 
-const FOLDERS: [&str; 6] = [".aws", ".git", ".gnupg", ".kube", ".secrets", ".ssh"];
+use std::path::Path;
 
-const NAMES: &str = ".dockercfg .envrc .git-credentials .htpasswd .netrc .npmrc .pgpass .pypirc \
-    .secrets _netrc credentials credentials.json credentials.toml id_dsa id_ecdsa id_ed25519 id_rsa \
-    kubeconfig secrets.json secrets.toml secrets.yaml secrets.yml";
+use crate::env::{is_env_file, without_backup_marks};
+
+const FOLDERS: [&str; 7] = [".aws", ".envs", ".git", ".gnupg", ".kube", ".secrets", ".ssh"];
+
+const NAMES: &str = ".dockercfg .git-credentials .htpasswd .netrc .npmrc .pgpass .pypirc .secrets \
+    _netrc credentials credentials.json credentials.toml id_dsa id_ecdsa id_ed25519 id_rsa kubeconfig";
 
 const ENDINGS: &str =
-    ".env .jks .kdbx .key .keystore .p12 .p8 .pem .pfx .ppk .tfstate .tfstate.backup .tfvars";
+    ".jks .kdbx .key .keystore .p12 .p8 .pem .pfx .ppk .tfstate .tfvars .tfvars.json";
 
 /// Whether a file at this relative path is likely to hold a credential.
 pub fn is_secret_file(path: &str) -> bool {
     let path = path.to_ascii_lowercase();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    let name = without_backup_marks(path.rsplit('/').next().unwrap_or_default());
+    let is_data = [".json", ".toml", ".yaml", ".yml"].iter().any(|end| name.ends_with(end));
     path.split('/').any(|segment| FOLDERS.contains(&segment))
         || path.ends_with(".docker/config.json")
-        || (name.starts_with(".env") && name[4..].starts_with(['.', '-', '_']) && !is_sample)
+        || is_env_file(name)
+        || (name.starts_with("secrets.") && is_data)
         || NAMES.split(' ').any(|secret| secret == name)
         || ENDINGS.split(' ').any(|ending| name.ends_with(ending))
+}
+
+/// Whether `file`, which holds `text`, is a secret file by its name, its content, or where it links to.
+pub fn is_secret(file: &Path, text: &str) -> bool {
+    let target = file.canonicalize().ok().filter(|_| file.is_symlink());
+    let judged = target.as_deref().or(file.file_name().map(Path::new));
+    holds_private_key(text) || judged.is_some_and(|path| is_secret_file(&path.to_string_lossy()))
 }
 
 /// Whether `text` has a private key in it, also as a JSON string or in a diff. Code that only

@@ -133,12 +133,15 @@ impl Run {
         let template = turn.template.clone().unwrap_or_else(|| turn.prompts.of(turn.role()));
         let variables = self.variables(ask, turn, &call, &files, &mentions, &inherited)?;
         let mut pieces = render(&turn.prompts, &files, &template, variables)?;
-        for path in inherited.iter().rev() {
-            let file = files.pack(&[path])?;
-            if !pieces.iter().any(|(_, piece)| piece.contains(&file)) {
-                pieces.insert(0, (format!("inherited {path}"), file + "\n\n"));
+        let is_shown = |text: &str| pieces.iter().any(|(_, piece)| piece.contains(text));
+        let mut unshown = Vec::new();
+        if !is_shown(&files.pack(&inherited)?) {
+            for path in &inherited {
+                let file = Some(files.pack(&[path])?).filter(|file| !is_shown(file));
+                unshown.extend(file.map(|file| (format!("inherited {path}"), file + "\n\n")));
             }
         }
+        pieces.splice(..0, unshown);
         let draft = self.draft(ask, turn, &conversation.messages, pieces, &call);
 
         conversation.files.extend(mentions.files.iter().chain(&call.file).cloned());

@@ -44,12 +44,14 @@ impl Run {
         Ok(mentions)
     }
 
-    /// The input, if the operator wrote it: it is no JSON document, and no trigger brought it.
+    /// The input, if the operator wrote it: it is not JSON, nor lines of it, and no trigger brought it.
     fn typed_input(&self) -> Option<String> {
         let (input, trigger) = (self.scope.get("input")?.as_str()?, self.scope.get("trigger")?);
         let by_hand =
             json::compact(trigger) == json::compact(&crate::workflow::plain_trigger(input, &[]));
-        (by_hand && json::parse(input).is_err()).then(|| input.to_owned())
+        let is_record = |line: &str| line.starts_with(['{', '[']) && json::parse(line).is_ok();
+        (by_hand && json::parse(input).is_err() && !input.lines().any(is_record))
+            .then(|| input.to_owned())
     }
 
     pub(super) fn variables(

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::Root;
 use crate::error::{Error, Kind, Result};
 use crate::mask::{Masker, suggests_credential};
+use crate::text::is_identifier;
 
 /// How long a command may take, unless the workflow says otherwise.
 pub const DEFAULT_TIMEOUT_MS: u64 = 120_000;
@@ -26,6 +27,10 @@ const INTERPRETERS: [(&str, &str); 10] = [
     ("sh", "c"),
     ("zsh", "c"),
 ];
+
+/// Programs whose first operand is a script or another program.
+const LAUNCHERS: &str =
+    "awk busybox doas env gawk nice nohup sed setsid ssh sudo time timeout watch xargs";
 
 /// A program and its arguments.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +74,7 @@ impl Command {
 
     /// Adds an option of the author's with data in it, such as `--name=<data>`.
     pub fn option(&mut self, argument: &str) -> Result<()> {
-        if self.words.is_empty() || self.awaits_code() {
+        if self.would_be_code(argument) {
             let message = "data may be an argument of a command, but not its program or script";
             return Err(Error::new(Kind::Permission, message));
         }
@@ -111,17 +116,47 @@ impl Command {
         Ok(Ended { status: status.ok_or_else(late)?, output })
     }
 
-    fn awaits_code(&self) -> bool {
-        let last = self.words.iter().rfind(|word| *word != "--");
-        let flag = last.and_then(|word| word.strip_prefix('-')).unwrap_or_default();
-        self.words.iter().any(|word| {
-            let name = word.rsplit('/').next().unwrap_or(word);
-            let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-            let takes_code =
-                |letters: &str| flag == "-eval" || flag.ends_with(|c| letters.contains(c));
-            INTERPRETERS.iter().any(|(known, letters)| name == *known && takes_code(letters))
-        })
+    fn would_be_code(&self, argument: &str) -> bool {
+        let letters = |word: &str| {
+            INTERPRETERS
+                .iter()
+                .find(|(known, _)| program(word) == *known)
+                .map(|(_, letters)| *letters)
+        };
+        let launches = |word: &str| LAUNCHERS.split(' ').any(|known| program(word) == known);
+        let Some(first) = self.words.first() else { return true };
+        // The author must have named the script or program since the last word that wants one.
+        let is_operand = |word: &String| {
+            !word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+                && !word
+                    .split_once('=')
+                    .is_some_and(|(name, _)| is_identifier(name) && !word.contains(' '))
+        };
+        let wants = |word: &String| letters(word).is_some() || launches(word);
+        let last = self.words.iter().rfind(|word| wants(word) || is_operand(word));
+        if wants(first) && last.is_some_and(wants) {
+            return true;
+        }
+        let mut options = self.words.iter().rev().take_while(|word| word.starts_with('-'));
+        let is_code_flag = |word: &str, letters: &str| match word.strip_prefix('-') {
+            Some(long) if long.starts_with('-') => long.starts_with("-eval"),
+            Some(short) => short.contains(|c| letters.contains(c)),
+            None => false,
+        };
+        let all: String = self.words.iter().filter_map(|word| letters(word)).collect();
+        !all.is_empty()
+            && (options.any(|word| is_code_flag(word, &all))
+                || is_code_flag(argument.get(..2).unwrap_or_default(), &all)
+                || argument.starts_with("--eval"))
     }
+}
+
+/// The name of the program that `word` would run, without its folder and its version.
+fn program(word: &str) -> &str {
+    word.rsplit('/')
+        .next()
+        .unwrap_or(word)
+        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
 impl Ended {

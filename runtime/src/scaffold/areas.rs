@@ -99,8 +99,20 @@ impl Areas<'_> {
     }
 
     fn filled<'t>(&self, source: &'t str) -> Vec<Line<'t>> {
-        let fill = |line: Line<'t>| Line { text: self.names.fill_line(&line.text), ..line };
-        split(source).into_iter().map(fill).collect()
+        let fill = |Line { text, ending }: Line<'t>| {
+            // A value may have several lines.
+            let filled = self.names.fill_line(&text).replace("\r\n", "\n");
+            let mut lines: Vec<_> = filled
+                .split('\n')
+                .map(|text| Line {
+                    text: text.to_owned(),
+                    ending: if ending.is_empty() { "\n" } else { ending },
+                })
+                .collect();
+            lines.last_mut().into_iter().for_each(|last| last.ending = ending);
+            lines
+        };
+        split(source).into_iter().flat_map(fill).collect()
     }
 
     /// The lines of `area`, or of the branch that its flag picks.
@@ -120,6 +132,11 @@ impl Areas<'_> {
 /// The names of the areas in `text`, unless their markers do not pair up.
 pub fn area_names(text: &str) -> Result<Vec<String>, String> {
     Ok(parse(&split(text))?.into_iter().map(|area| area.marker.name).collect())
+}
+
+/// The ids that the areas in `text` are for.
+pub(super) fn area_ids(text: &str) -> Vec<String> {
+    parse(&split(text)).into_iter().flatten().flat_map(|area| area.marker.ids).collect()
 }
 
 fn add<'t>(lines: &mut Vec<Line<'t>>, area: &Area, body: Vec<Line<'t>>) {

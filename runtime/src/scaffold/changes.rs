@@ -1,11 +1,12 @@
 //! What a copy will do, worked out in full before the first write, and undone if a write fails.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::areas::Areas;
+use super::areas::{Areas, area_ids};
 use super::derive::PACKAGE_KEYS;
 use super::{Names, Source, Values, package_name, package_values};
 use crate::error::{Error, Kind, Result};
@@ -72,7 +73,8 @@ impl Job<'_> {
         let values = self.values.clone().or(self.package()?);
         let names = Names::new(&values, self.pairs)?;
         let areas = Areas { id: self.id, names: &names, values: &values };
-        let (mut files, mut warnings) = (Vec::<Change>::new(), Vec::new());
+        let (mut files, mut warnings) = (Vec::<Change>::new(), self.doubts(&values)?);
+        let mut taken = BTreeMap::<PathBuf, usize>::new();
         for source in self.sources {
             let mut notes = Vec::new();
             for text in [Some(&*source.path), source.text()].into_iter().flatten() {
@@ -80,10 +82,10 @@ impl Job<'_> {
                 notes.extend(names.slips(text).into_iter().map(note));
             }
             let change = self.change(source, &areas, &mut notes)?;
-            let clashes = |other: &&Change| {
-                other.file.starts_with(&change.file) || change.file.starts_with(&other.file)
-            };
-            if let Some(other) = files.iter().find(clashes) {
+            let below = taken.range(change.file.clone()..).next();
+            let below = below.filter(|(file, _)| file.starts_with(&change.file)).map(|(_, at)| at);
+            if let Some(at) = change.file.ancestors().find_map(|file| taken.get(file)).or(below) {
+                let other = &files[*at];
                 let message =
                     format!("`{}` and `{}` both go to {}", other.key, change.key, other.path);
                 return Err(Error::new(Kind::Input, message));
@@ -91,16 +93,40 @@ impl Job<'_> {
             notes.sort();
             notes.dedup();
             warnings.extend(notes.iter().map(|note| format!("{}: {note}", change.path)));
+            taken.insert(change.file.clone(), files.len());
             files.push(change);
         }
         Ok(Changes { files, warnings, names, _lock: lock })
     }
 
+    /// What is probably not meant, of the copy as a whole.
+    fn doubts(&self, values: &Values) -> Result<Vec<String>> {
+        let mut doubts = Vec::new();
+        let probe = Names::new(&[("target-name", "")].into_iter().collect(), &[])?;
+        if values.get("target-name").is_none() && self.texts().any(|text| probe.occur_in(text)) {
+            doubts.push("`target-name` has no value, so its placeholders stay".to_owned());
+        }
+        let marked = self.texts().filter(|text| text.contains("WORKFLOW AREA"));
+        let ids: BTreeSet<String> = marked.flat_map(area_ids).collect();
+        if let Some(id) = self.id.filter(|id| !ids.is_empty() && !ids.contains(*id)) {
+            doubts
+                .push(format!("no area is for `{id}`, but for {}", Vec::from_iter(ids).join(" ")));
+        }
+        let wide = self.sources.iter().filter(|source| source.bytes.starts_with(b"\xff\xfe"));
+        doubts.extend(
+            wide.map(|it| format!("{}: UTF-16 is copied as it is; save it as UTF-8", it.path)),
+        );
+        Ok(doubts)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.sources.iter().flat_map(|it| [Some(&*it.path), it.text()]).flatten()
+    }
+
     /// The manifest is read only for a scaffold that has a use for it.
     fn package(&self) -> Result<Values> {
         let probe = Names::new(&PACKAGE_KEYS.map(|key| (key, "")).into_iter().collect(), &[])?;
-        let mut texts = self.sources.iter().flat_map(|it| [Some(&*it.path), it.text()]).flatten();
-        if self.package_suffixes.is_empty() && !texts.any(|text| probe.occur_in(text)) {
+        if self.package_suffixes.is_empty() && !self.texts().any(|text| probe.occur_in(text)) {
             return Ok(Values::default());
         }
         let target = self.target.path();
@@ -198,6 +224,9 @@ impl Change {
 
 /// Writes `file` whole or not at all. One that exists keeps its mode.
 pub fn replace_file(file: &Path, bytes: &[u8], executable: bool) -> io::Result<()> {
+    if file.metadata().is_ok_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
     let writer = format!(".lockstep-{}-{:?}", std::process::id(), std::thread::current().id());
     let partial = file.with_file_name(writer);
     let mode = if executable { 0o777 } else { 0o666 };

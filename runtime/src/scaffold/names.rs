@@ -26,6 +26,13 @@ impl Names {
             all.push(("template-package".to_owned(), prefix.to_owned()));
             all.push(("template_package".to_owned(), prefix.replace('-', "_")));
         }
+        if let Some((placeholder, _)) =
+            all.iter().find(|(_, value)| value.contains("WORKFLOW AREA"))
+        {
+            let message =
+                format!("the value of `{placeholder}` would read as the marker of an area");
+            return Err(Error::new(Kind::Input, message));
+        }
         // Where two spellings are the same, as for a key of one word, the first is found.
         let (placeholders, results): (Vec<_>, Vec<_>) = all.into_iter().unzip();
         let finder =

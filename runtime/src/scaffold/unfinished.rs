@@ -16,8 +16,9 @@ const BLOCKS: [(&str, &str); 7] = [
 ];
 
 /// The word alone, so not `todos`, `todo-list` or `todo.txt`.
-const ENDS: &str = r"(?:$|[^\w./-]|[.-](?:$|\W))";
-const OPENS: &str = r"(?:(?:^|[^:])//|/\*|#|<!--|--|\{-|\(\*|(?:^|\s)[;%]|(?i:^\s*@?rem\s))";
+const ENDS: &str = r"(?:$|[^\w./-]|[.-](?:$|\W)|-\d|/FIXME)";
+const OPENS: &str =
+    r"(?:(?:^|[^:])//|/\*|#|<!--|\{-|[(@]\*|\{\{!|(?:^|\s)(?:--|[;%]|['!]\s)|(?i:^\s*@?rem\s))";
 
 static MARKS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let marks = [
@@ -44,12 +45,18 @@ pub fn todo_lines(text: &str) -> Vec<usize> {
 /// `text` with its strings emptied, and with `//` before each line of a block comment.
 fn plain(text: &str) -> String {
     let (mut plain, mut rest) = (String::new(), text);
+    // How far from the end each block is last closed, so that none is looked for in vain.
+    let tails = BLOCKS.map(|(_, close)| text.len() - text.rfind(close).unwrap_or(0));
     while let Some(next) = rest.chars().next() {
-        let block =
-            BLOCKS.iter().find_map(|(open, close)| rest.strip_prefix(open)?.split_once(close));
         let line = || rest.split('\n').next().unwrap_or_default();
         let is_apart = plain.is_empty() || plain.ends_with(char::is_whitespace);
-        let length = if let Some((inside, after)) = block.filter(|_| is_apart || next != '/') {
+        let mut blocks = BLOCKS
+            .iter()
+            .zip(tails)
+            .filter(|(_, tail)| *tail < rest.len() && (is_apart || next != '/'));
+        let block =
+            blocks.find_map(|((open, close), _)| rest.strip_prefix(open)?.split_once(close));
+        let length = if let Some((inside, after)) = block {
             plain.extend(["// ", &inside.replace('\n', "\n// "), " "]);
             rest.len() - after.len()
         } else if is_apart && ["//", "# ", "-- "].iter().any(|open| rest.starts_with(open)) {

@@ -24,15 +24,14 @@ impl Sealer<'_> {
         let text = text.replace(OPEN, &[OPEN, CLOSE].concat());
         let (mut sealed, mut copied) = (String::new(), 0);
         for (place, name) in self.masker.find(text.as_bytes()) {
-            let (found, secret) =
-                (&text[place.clone()], self.env.secret(&name).unwrap_or_default());
+            let (found, secret) = (&text[place.clone()], self.env.secret(name).unwrap_or_default());
             let which = || spellings(secret).iter().position(|spelling| spelling == found);
             let suffix = match (found != secret).then(which) {
                 None => String::new(),
                 Some(Some(position)) => format!(" {position} {}", found.len()),
                 Some(None) => " lost".to_owned(),
             };
-            sealed.extend([&text[copied..place.start], OPEN, &name, &suffix, CLOSE]);
+            sealed.extend([&text[copied..place.start], OPEN, name, &suffix, CLOSE]);
             copied = place.end;
         }
         sealed + &text[copied..]

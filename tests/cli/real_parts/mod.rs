@@ -5,7 +5,8 @@ mod schedulers;
 use std::io::ErrorKind;
 use std::net::TcpListener;
 
-use crate::sandbox::{REPOSITORY, Sandbox};
+use crate::manual::blocks;
+use crate::sandbox::Sandbox;
 
 const SCENARIO: &str = r#"secrets: [API_TOKEN]
 routes:
@@ -102,15 +103,6 @@ fn a_scenarios_clock_reaches_other_programs_or_the_report_says_that_it_did_not()
     sandbox.sh(diff).exits(0).hides("libfaketime");
     let hidden = "unshare --user --map-root-user --mount sh -c 'mount -t tmpfs none /usr/lib/*/faketime && exec \"$@\"' -";
     sandbox.sh(&format!("{hidden} {diff}")).exits(3).says("libfaketime is not installed");
-}
-
-/// The blocks of `language` in a page of the manual.
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(format!("{REPOSITORY}/{page}")).unwrap();
-    text.split(&format!("```{language}\n"))
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap().to_owned())
-        .collect()
 }
 
 #[test]

@@ -16,7 +16,7 @@ const ROW: &str = r#"(
 )"#;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    use rustls::crypto::ring::{default_provider, kx_group};
+    use rustls::crypto::{CryptoProvider, ring};
     let (variable, pem) = (std::env::var::<&str>, std::fs::read(std::env::var("SSL_CERT_FILE")?)?);
     let roots = parse_pem(&pem).flatten().filter_map(|item| match item {
         PemItem::Certificate(root) => Some(root),
@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     });
     #[allow(deprecated)]
     let provider =
-        rustls::crypto::CryptoProvider { kx_groups: vec![kx_group::X25519], ..default_provider() };
+        CryptoProvider { kx_groups: vec![ring::kx_group::X25519], ..ring::default_provider() };
     let tls = TlsConfig::builder().root_certs(RootCerts::from(roots));
     let tls = tls.unversioned_rustls_crypto_provider(Arc::new(provider)).build();
     let agent = ureq::Agent::config_builder().tls_config(tls).build().new_agent();

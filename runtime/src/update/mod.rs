@@ -1,14 +1,17 @@
 //! The `update` step: one copied file is rewritten until nothing in it is left to do.
 
-use std::fs;
-use std::path::PathBuf;
+mod answer;
+mod target;
+
+use answer::rewritten;
+use target::Target;
 
 use crate::context::{Call, Conversation, Draft, Fault, Turn, fenced};
 use crate::error::{Error, Kind, Result, excerpt};
 use crate::model::{Ask, Model, Provider};
-use crate::project::{Command, DEFAULT_TIMEOUT_MS, about, clean};
+use crate::project::{Command, DEFAULT_TIMEOUT_MS};
 use crate::run::Run;
-use crate::scaffold::{area_names, replace_file, todo_lines};
+use crate::scaffold::todo_lines;
 use crate::template::Template;
 use crate::text::Part;
 use crate::value::{self, Value};
@@ -69,6 +72,23 @@ impl Update {
     pub fn always_ask(&mut self) {
         self.always_asks = true;
     }
+
+    /// The check, with each word as `fill` gives it. Fails if data would become code or an option.
+    pub fn command(&self, fill: impl Fn(&Template) -> Result<String>) -> Result<Option<Command>> {
+        let mut command = Command::default();
+        for word in &self.check {
+            let filled = fill(word)?;
+            match word {
+                Template::Text(text) if text.spans().next().is_some() => {
+                    let is_option =
+                        matches!(text.parts(), [Part::Literal(it), ..] if it.starts_with('-'));
+                    if is_option { command.option(&filled) } else { command.data(&filled) }?;
+                }
+                _ => command.word(&filled),
+            }
+        }
+        Ok((!self.check.is_empty()).then_some(command))
+    }
 }
 
 impl Ask {
@@ -81,15 +101,6 @@ impl Ask {
     pub fn is_of_person(&self) -> bool {
         self.model.url.is_empty()
     }
-}
-
-/// The file that is being worked on.
-struct Target {
-    path: String,
-    file: PathBuf,
-    /// What it held before the step, and what it should hold now.
-    original: String,
-    current: String,
 }
 
 impl Run {
@@ -210,8 +221,7 @@ impl Run {
     fn target(&self, update: &Update) -> Result<Target> {
         let path = self.copied_path(update)?;
         let file = self.root()?.resolve_to_write(&path)?;
-        let original = fs::read_to_string(&file).map_err(about(&path))?;
-        Ok(Target { path, file, current: original.clone(), original })
+        Target::open(path, file, &self.state_folder()?)
     }
 
     fn request(&self, update: &Update, ask: &Ask, path: &str, shows_file: bool) -> Result<String> {
@@ -236,80 +246,38 @@ impl Run {
     }
 
     fn check_command(&self, update: &Update) -> Result<Option<Command>> {
-        let mut command = Command::default();
-        for word in &update.check {
+        update.command(|word| {
             let filled = self.shared.secrets.masker.value(&word.fill(&self.scope)?);
-            let filled = value::to_text(&filled);
-            match word {
-                Template::Text(text) if text.spans().next().is_some() => {
-                    let is_option =
-                        matches!(text.parts(), [Part::Literal(it), ..] if it.starts_with('-'));
-                    if is_option { command.option(&filled) } else { command.data(&filled) }?;
-                }
-                _ => command.word(&filled),
-            }
-        }
-        Ok((!update.check.is_empty()).then_some(command))
+            Ok(value::to_text(&filled).into_owned())
+        })
     }
 
     /// Why the file is not finished.
     fn unfinished(&self, update: &Update, path: &str) -> Result<Option<String>> {
-        let (text, root) = (self.files()?.read(path)?, self.root()?);
+        if let todos @ Some(_) = self.todos(path)? {
+            return Ok(todos);
+        }
+        let (Some(command), root) = (self.check_command(update)?, self.root()?) else {
+            return Ok(None);
+        };
+        let ended = command.run(&root, &self.shared.secrets.masker, update.timeout_ms)?;
+        if ended.status.success() {
+            // The check may have rewritten the file, as a formatter does.
+            return self.todos(path);
+        }
+        let output = fenced("", &both_ends(steady(&ended.portable(&root)).trim()));
+        Ok(Some(format!("`{}` failed:\n{output}", command.line())))
+    }
+
+    fn todos(&self, path: &str) -> Result<Option<String>> {
+        let text = self.files()?.read(path)?;
         let lines: Vec<&str> = text.lines().collect();
         let left = todo_lines(&text).into_iter().filter_map(|number| {
             Some(format!("\n{number}: {}", excerpt(lines.get(number - 1)?, 160)))
         });
-        if let left @ [_, ..] = &left.collect::<Vec<_>>()[..] {
-            return Ok(Some(format!("{path} still has a TODO on these lines:{}", left.concat())));
-        }
-        let Some(command) = self.check_command(update)? else { return Ok(None) };
-        let ended = command.run(&root, &self.shared.secrets.masker, update.timeout_ms)?;
-        Ok((!ended.status.success()).then(|| {
-            let output = fenced("", &both_ends(steady(&ended.portable(&root)).trim()));
-            format!("`{}` failed:\n{output}", command.line())
-        }))
+        let left: String = left.collect();
+        Ok((!left.is_empty()).then(|| format!("{path} still has a TODO on these lines:{left}")))
     }
-}
-
-impl Target {
-    /// Fails if someone else has changed the file meanwhile.
-    fn write(&mut self, text: String) -> Result<()> {
-        if fs::read(&self.file).map_err(about(&self.path))? != self.current.as_bytes() {
-            let message = format!("{} was edited during the step, and is left as it is", self.path);
-            return Err(Error::new(Kind::Input, message));
-        } else if text != self.current {
-            replace_file(&self.file, text.as_bytes(), false).map_err(about(&self.path))?;
-        }
-        self.current = text;
-        Ok(())
-    }
-}
-
-/// The new text of a file, with the line endings of its `original`, or what is wrong with `answer`.
-fn rewritten(answer: &str, original: &str) -> Result<String, String> {
-    let text = only_block(&clean(answer)).filter(|text| !text.trim().is_empty()).ok_or(
-        "Your last answer did not have exactly one fenced code block with the file in it. \
-         If the file has fences of its own, use a longer one.",
-    )?;
-    if area_names(original).is_ok_and(|before| area_names(&text) != Ok(before)) {
-        return Err("Keep every BEGIN and END WORKFLOW AREA line of the file as it was.".to_owned());
-    }
-    let mark = if original.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    Ok(mark.to_owned() + &if original.contains("\r\n") { text.replace('\n', "\r\n") } else { text })
-}
-
-fn only_block(answer: &str) -> Option<String> {
-    let ticks = |line: &str| line.len() - line.trim_start_matches('`').len();
-    let mut lines = answer.lines();
-    let fence = lines.by_ref().map(ticks).find(|ticks| *ticks >= 3)?;
-    let mut text = String::new();
-    loop {
-        match lines.next()? {
-            line if ticks(line) >= fence && ticks(line) == line.trim_end().len() => break,
-            line => text.extend([line, "\n"]),
-        }
-    }
-    lines.all(|line| ticks(line) < 3).then_some(text)
 }
 
 /// `output` without times and thread ids, so that the same failure gives the same prompt.

@@ -1,0 +1,27 @@
+"""The first `verify` on a machine, against a dev build of the floor. Crates are already downloaded."""
+
+import os
+import shutil
+from pathlib import Path
+
+from measure import LOCKSTEP, PEERS, measure, table
+
+NEEDED = ("jsonata-core", "rustls ", "ureq")
+
+
+def run(work: Path) -> None:
+    """The floor gets the versions and features that an export has."""
+    measure([LOCKSTEP, "export", "market-etl", "export"])
+    lines = (work / "export" / "Cargo.toml").read_text().splitlines()
+    head = ["[package]", 'name = "floor"', 'edition = "2024"', "[dependencies]"]
+    (work / "floor" / "src").mkdir(parents=True)
+    needed = [line for line in lines if line.startswith(NEEDED)]
+    (work / "floor" / "Cargo.toml").write_text("\n".join(head + needed))
+    shutil.copy(work / "export" / "Cargo.lock", work / "floor")
+    shutil.copy(PEERS / "floor.rs", work / "floor" / "src" / "main.rs")
+
+    floor = measure(["cargo", "build", "--offline", "--manifest-path=floor/Cargo.toml"]).wall_ms
+    env = dict(os.environ, LOCKSTEP_CACHE_DIR=str(work / "cache"))
+    first = measure([LOCKSTEP, "verify", "market-etl"], env).wall_ms
+    head = ["First `verify`, s", "The floor's dev build, s", "Ratio"]
+    table(head, [[first / 1000, floor / 1000, first / floor]])

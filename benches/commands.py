@@ -1,0 +1,123 @@
+"""Each command of lockstep and each entry point of an export, on small and large inputs."""
+
+import itertools
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from jobs import NODE, one_run, symbols
+from measure import LOCKSTEP, TARGET, Cost, fake_network, measure, release_export, repeat, table
+
+TEMPLATES = [
+    "market-etl",
+    "support-triage",
+    "incident-responder",
+    "pr-review-swarm",
+    "research-analyst",
+    "add-route",
+]
+EXPLORED = 320
+
+
+def lockstep(*arguments: str) -> Cost:
+    return measure([LOCKSTEP, *arguments])
+
+
+def export_afresh(spec: str) -> Cost:
+    return lockstep("export", spec, tempfile.mkdtemp(dir="."))
+
+
+def long_spec(steps: int) -> str:
+    """Each step reads the one before, and every fourth has a tool of its own."""
+    tools, workflow = [], [{"step": "s0", "type": "transform", "set": {"n": "1"}}]
+    for n in range(1, steps):
+        if n % 4 == 0:
+            url = f"https://api.acme.test/{n}/{{{{ s{n - 1}.n }}}}"
+            tools.append({"name": f"t{n}", "action": "http_request", "method": "GET", "url": url})
+            workflow.append({"step": f"s{n}", "type": "tool", "tool": f"t{n}"})
+        else:
+            workflow.append({"step": f"s{n}", "type": "transform", "set": {"n": f"s{n - 1}.n + 1"}})
+    agent = {"id": "long", "name": "Long", "role": "Clerk", "goal": "Count."}
+    spec = {"version": "1.1", "agent": agent | {"tools": tools, "workflow": workflow}}
+    Path(name := f"long-{steps}.yaml").write_text(json.dumps(spec, indent=2))
+    return name
+
+
+def by_template() -> None:
+    def row(name: str) -> list[str | float]:
+        lockstep("verify", name, "--explore=0")
+        costs = [
+            repeat(11, lambda: lockstep("check", name)),
+            repeat(11, lambda: export_afresh(name)),
+            repeat(5, lambda: lockstep("run", name, "--tools=replay")),
+            repeat(3, lambda: lockstep("verify", name, "--explore=0")),
+            lockstep("verify", name),
+        ]
+        return [name, *(cost.wall_ms for cost in costs)]
+
+    head = ["Wall, ms", "`check`", "`export`", "Replay", "`verify`, written", "`verify`, explored"]
+    table(head, map(row, TEMPLATES))
+
+
+def by_length() -> None:
+    def row(steps: int) -> list[str | float]:
+        spec = long_spec(steps)
+        check = repeat(5, lambda: lockstep("check", spec))
+        export = repeat(5, lambda: export_afresh(spec))
+        lockstep("export", spec, out := f"long-{steps}")
+        build = measure(["cargo", "build", "--locked", f"--manifest-path={out}/Cargo.toml", target])
+        return [f"{steps:,}", check.wall_ms, export.wall_ms, build.wall_ms]
+
+    target = f"--target-dir={TARGET}/bench"
+    row(10)
+    head = ["Steps", "`check`, ms", "`export`, ms", "Dev build of the export, ms"]
+    table(head, map(row, [20, 200, 2000]))
+
+
+def per_scenario() -> None:
+    node = repeat(11, lambda: one_run([*NODE, symbols(3)])).wall_ms
+    written = repeat(5, lambda: lockstep("verify", "market-etl", "--explore=0")).wall_ms
+    whole = repeat(3, lambda: lockstep("verify", "market-etl", f"--explore={EXPLORED}")).wall_ms
+    each = (whole - written) / EXPLORED
+    table(["One scenario, ms", "One run of the Node script, ms", "Share"], [[each, node, each / node]])
+
+
+def others() -> None:
+    numbers = itertools.count()
+
+    def edit_and_verify() -> Cost:
+        """A new default changes the export, so that it is really built."""
+        shutil.rmtree("spec", ignore_errors=True)
+        lockstep("templates", "copy", "market-etl", "spec", "--var", f"threshold={time.time()}")
+        costs = [export_afresh("spec"), lockstep("verify", "spec", "--explore=0")]
+        return Cost(*map(sum, zip(*costs)))
+
+    def served(*command: str) -> Cost:
+        with fake_network() as env:
+            state = {"LOCKSTEP_STATE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
+            return measure(command, env | state)
+
+    export = release_export("market-etl", "market-etl")
+    rows: dict[str, Callable[[], Cost]] = {
+        "`templates`": lambda: lockstep("templates"),
+        "`templates copy`": lambda: lockstep("templates", "copy", "add-route", f"c{next(numbers)}"),
+        "`schema`": lambda: lockstep("schema"),
+        "`completions`": lambda: lockstep("completions", "bash"),
+        "`fake -- true`": lambda: lockstep("fake", "--", "true"),
+        "`diff` of `true` and `true`": lambda: lockstep("diff", "--left=true", "--right=true"),
+        "`state set`": lambda: served(LOCKSTEP, "state", "set", "support-triage", "cursor", "1"),
+        "`export` of an edited spec, its build, and `verify` of the written scenarios": edit_and_verify,
+        "An export's `--help`": lambda: measure([export, "--help"]),
+        "An export's `tick`": lambda: served(export, "tick"),
+    }
+    table(["Command", "Wall, ms"], [[name, repeat(5, once).wall_ms] for name, once in rows.items()])
+
+
+def run(_work: Path) -> None:
+    by_template()
+    by_length()
+    per_scenario()
+    others()
