@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod deploy;
+pub mod diagram;
 mod emit;
 mod exchange;
 pub mod folder;
