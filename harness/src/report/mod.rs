@@ -1,8 +1,11 @@
 //! The result of a check, from which every format is written. All text in it is masked.
 
+pub mod diagram;
+mod finding;
 mod github;
 mod html;
 mod junit;
+mod sides;
 mod terminal;
 
 use std::collections::BTreeMap;
@@ -12,8 +15,9 @@ use serde::Serialize;
 use crate::bench::{Pair, Trial};
 pub use crate::compare::explain;
 use crate::scenario::Scenario;
-use crate::secrets::Secrets;
-pub use html::Row;
+pub use finding::{Finding, Kind, Place};
+pub use html::{STYLE, environment};
+pub use sides::Row;
 
 const MAX_GAPS: usize = 12;
 
@@ -44,6 +48,9 @@ pub struct Check {
     /// What ran, and what never did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
+    /// The left side's steps, for a page. Of a black box there are none.
+    #[serde(skip)]
+    pub diagram: Vec<diagram::Node>,
 }
 
 /// What exploration did.
@@ -59,6 +66,20 @@ pub struct Explored {
     pub unjudged: usize,
     /// How many requests in them got the fixed error, since nothing answered.
     pub unanswered: usize,
+}
+
+impl std::fmt::Display for Explored {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { scenarios, seed, unjudged, unanswered, .. } = *self;
+        write!(f, "{} derived with seed {seed}", count(scenarios, "scenario"))?;
+        if unanswered > 0 {
+            write!(f, "; {} got the fixed error", count(unanswered, "unanswered request"))?;
+        }
+        if unjudged > 0 {
+            write!(f, "; {unjudged} could not be judged")?;
+        }
+        Ok(())
+    }
 }
 
 /// What ran, in written and in derived scenarios.
@@ -149,80 +170,6 @@ pub enum Verdict {
     Different,
 }
 
-/// One thing that keeps a scenario from being equal.
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    /// What sort of thing it is.
-    pub kind: Kind,
-    /// What it is, in one line.
-    pub title: String,
-    /// The step at which it shows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub step: Option<String>,
-    /// Where that step is written.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub place: Option<Place>,
-    /// The request that it is about.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub request: Option<String>,
-    /// A unified diff of the first request or output that differs.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub diff: String,
-    /// More about it, and what to do.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub detail: String,
-    /// What is the same for all findings of one kind and step that have one cause.
-    #[serde(skip)]
-    cause: String,
-}
-
-/// A line of a file.
-#[derive(Clone, Debug, Serialize)]
-pub struct Place {
-    /// The file.
-    pub file: String,
-    /// From 1.
-    pub line: usize,
-}
-
-/// What sort of thing a [`Finding`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// The sides sent different requests.
-    Request,
-    /// The sides ended differently.
-    Outcome,
-    /// A side panicked, or a signal ended it.
-    Crash,
-    /// A side did not meet `expect`.
-    Expectation,
-    /// A secret was printed or written to a file.
-    Leak,
-    /// A secret went to a host that is not its own.
-    ForeignHost,
-    /// A write that may have happened was sent again.
-    RepeatedWrite,
-    /// A step, an arm or an error path never ran, and that was required.
-    Coverage,
-    /// Nothing answered a request.
-    Unanswered,
-    /// A side, or what it started, had to be stopped.
-    Stopped,
-    /// The fake network could not take in what a side sent.
-    Unreadable,
-    /// Requests went unseen, or there were none.
-    Unobserved,
-    /// Both sides failed before their first step.
-    NotStarted,
-    /// The result depends on thread timing.
-    Race,
-    /// The left side differs from itself.
-    Noise,
-    /// The export does not build.
-    Build,
-}
-
 impl Report {
     /// The worst of all verdicts.
     pub fn verdict(&self) -> Verdict {
@@ -232,6 +179,28 @@ impl Report {
     /// How many scenarios ran.
     pub fn scenarios(&self) -> usize {
         self.checks.iter().map(Check::scenarios).sum()
+    }
+
+    /// How far the verdict reaches: "in 2 of 6 scenarios".
+    fn extent(&self) -> String {
+        let (verdict, all) = (self.verdict(), count(self.scenarios(), "scenario"));
+        let affected = self.checks.iter().map(|check| {
+            let written = check
+                .cases
+                .iter()
+                .filter(|case| case.origin == Origin::Written && case.verdict == verdict);
+            written.count()
+                + check
+                    .explored
+                    .as_ref()
+                    .filter(|_| verdict == Verdict::Different)
+                    .map_or(0, |explored| explored.different)
+        });
+        match (verdict, affected.sum()) {
+            (Verdict::Equal, _) => format!("in {all}"),
+            (_, 0_usize) => format!("after {all}"),
+            (_, affected) => format!("in {affected} of {all}"),
+        }
     }
 
     /// The document that `--json` prints.
@@ -257,6 +226,7 @@ impl Check {
             cases: Vec::new(),
             explored: None,
             coverage: None,
+            diagram: Vec::new(),
         }
     }
 
@@ -272,16 +242,8 @@ impl Check {
 
     /// What exploration did and what was covered, as lines for a person.
     fn summary(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        if let Some(Explored { scenarios, seed, unjudged, unanswered, .. }) = self.explored {
-            let mut line =
-                format!("explored: {} derived with seed {seed}", count(scenarios, "scenario"));
-            line.extend((unanswered > 0).then(|| {
-                format!("; {} got the fixed error", count(unanswered, "unanswered request"))
-            }));
-            line.extend((unjudged > 0).then(|| format!("; {unjudged} could not be judged")));
-            lines.push(line);
-        }
+        let mut lines =
+            Vec::from_iter(self.explored.iter().map(|done| format!("explored: {done}")));
         if let Some(Coverage { totals, gaps, boundaries_not_reached }) = &self.coverage {
             let totals: Vec<String> = totals
                 .iter()
@@ -347,7 +309,7 @@ impl Case {
             verdict: trial.judgement.verdict(),
             requests: trial.observed[0].exchanges().count(),
             traffic: if for_page {
-                html::rows(pair, scenario, &trial.observed)
+                sides::rows(pair, scenario, &trial.observed)
             } else {
                 Vec::new()
             },
@@ -366,90 +328,6 @@ impl Verdict {
             Self::Inconclusive => "inconclusive",
             Self::Different => "different",
         }
-    }
-}
-
-impl Kind {
-    /// The verdict that a finding of this kind implies.
-    pub fn verdict(self) -> Verdict {
-        match self {
-            Self::Request | Self::Outcome | Self::Crash | Self::Expectation => Verdict::Different,
-            Self::Leak | Self::ForeignHost | Self::RepeatedWrite | Self::Coverage => {
-                Verdict::Different
-            }
-            _ => Verdict::Inconclusive,
-        }
-    }
-}
-
-impl Finding {
-    /// A finding with only a title.
-    pub fn new(kind: Kind, title: impl Into<String>) -> Self {
-        let (title, diff, detail) = (title.into(), String::new(), String::new());
-        Self {
-            kind,
-            cause: title.clone(),
-            title,
-            step: None,
-            place: None,
-            request: None,
-            diff,
-            detail,
-        }
-    }
-
-    /// Adds more about it.
-    pub fn detail(self, detail: impl Into<String>) -> Self {
-        Self { detail: detail.into(), ..self }
-    }
-
-    pub(crate) fn diff(self, diff: String) -> Self {
-        Self { diff, ..self }
-    }
-
-    pub(crate) fn step(self, step: Option<String>) -> Self {
-        Self { step, ..self }
-    }
-
-    pub(crate) fn cause(self, cause: &str) -> Self {
-        Self { cause: cause.to_owned(), ..self }
-    }
-
-    pub(crate) fn mask(&mut self, secrets: &Secrets) {
-        for text in [&mut self.title, &mut self.diff, &mut self.detail] {
-            *text = secrets.mask(text);
-        }
-    }
-
-    /// The step without the index of its item: `load[].fetch`.
-    pub fn step_in_spec(&self) -> Option<String> {
-        let step = self.step.as_ref()?;
-        let index = step.match_indices("].").find_map(|(end, _)| {
-            let start = step[..end].rfind('[')? + 1;
-            step[start..end].parse::<usize>().ok().map(|_| start..end)
-        });
-        Some(
-            index.map_or(step.clone(), |index| [&step[..index.start], &step[index.end..]].concat()),
-        )
-    }
-
-    /// The same for findings that are most likely one fault, seen in different scenarios.
-    pub(crate) fn signature(&self) -> (Kind, Option<String>, String) {
-        let cause = if self.kind == Kind::Expectation { &self.detail } else { &self.cause };
-        (self.kind, self.step_in_spec(), cause.clone())
-    }
-
-    /// All that is known of it below its title, as plain lines.
-    pub fn lines(&self) -> Vec<String> {
-        let place = self
-            .place
-            .as_ref()
-            .map(|Place { file, line }| format!(" ({file}:{line})"))
-            .unwrap_or_default();
-        let step = self.step.iter().map(|step| format!("step: {step}{place}"));
-        let request = self.request.iter().map(|request| format!("request: {request}"));
-        let rest = self.diff.lines().chain(self.detail.lines()).map(str::to_owned);
-        step.chain(request).chain(rest).map(|line| printable(&line)).collect()
     }
 }
 

@@ -20,24 +20,7 @@ impl Report {
         for check in &self.checks {
             _ = check.write(&mut out);
         }
-        let (verdict, all) = (self.verdict(), count(self.scenarios(), "scenario"));
-        let affected = self.checks.iter().map(|check| {
-            let written = check
-                .cases
-                .iter()
-                .filter(|case| case.origin == Origin::Written && case.verdict == verdict);
-            written.count()
-                + check
-                    .explored
-                    .as_ref()
-                    .filter(|_| verdict == Verdict::Different)
-                    .map_or(0, |explored| explored.different)
-        });
-        let summary = match (verdict, affected.sum()) {
-            (Verdict::Equal, _) => format!("in {all}"),
-            (_, 0_usize) => format!("after {all}"),
-            (_, affected) => format!("in {affected} of {all}"),
-        };
+        let (verdict, summary) = (self.verdict(), self.extent());
         let style = style(verdict).bold();
         out + &format!("{style}{}{style:#} {summary}\n", verdict.name().to_uppercase())
     }

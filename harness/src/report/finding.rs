@@ -1,0 +1,164 @@
+//! What keeps a scenario from being equal.
+
+use serde::Serialize;
+
+use super::{Verdict, printable};
+use crate::secrets::Secrets;
+
+/// One thing that keeps a scenario from being equal.
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    /// What sort of thing it is.
+    pub kind: Kind,
+    /// What it is, in one line.
+    pub title: String,
+    /// The step at which it shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    /// Where that step is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// The request that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<String>,
+    /// A unified diff of the first request or output that differs.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    /// More about it, and what to do.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// What is the same for all findings of one kind and step that have one cause.
+    #[serde(skip)]
+    cause: String,
+}
+
+/// A line of a file.
+#[derive(Clone, Debug, Serialize)]
+pub struct Place {
+    /// The file.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+}
+
+/// What sort of thing a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The sides sent different requests.
+    Request,
+    /// The sides ended differently.
+    Outcome,
+    /// A side panicked, or a signal ended it.
+    Crash,
+    /// A side did not meet `expect`.
+    Expectation,
+    /// A secret was printed or written to a file.
+    Leak,
+    /// A secret went to a host that is not its own.
+    ForeignHost,
+    /// A write that may have happened was sent again.
+    RepeatedWrite,
+    /// A step, an arm or an error path never ran, and that was required.
+    Coverage,
+    /// Nothing answered a request.
+    Unanswered,
+    /// A side, or what it started, had to be stopped.
+    Stopped,
+    /// The fake network could not take in what a side sent.
+    Unreadable,
+    /// Requests went unseen, or there were none.
+    Unobserved,
+    /// Both sides failed before their first step.
+    NotStarted,
+    /// The result depends on thread timing.
+    Race,
+    /// The left side differs from itself.
+    Noise,
+    /// The export does not build.
+    Build,
+}
+
+impl Kind {
+    /// The verdict that a finding of this kind implies.
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Request | Self::Outcome | Self::Crash | Self::Expectation => Verdict::Different,
+            Self::Leak | Self::ForeignHost | Self::RepeatedWrite | Self::Coverage => {
+                Verdict::Different
+            }
+            _ => Verdict::Inconclusive,
+        }
+    }
+}
+
+impl Finding {
+    /// A finding with only a title.
+    pub fn new(kind: Kind, title: impl Into<String>) -> Self {
+        let (title, diff, detail) = (title.into(), String::new(), String::new());
+        Self {
+            kind,
+            cause: title.clone(),
+            title,
+            step: None,
+            place: None,
+            request: None,
+            diff,
+            detail,
+        }
+    }
+
+    /// Adds more about it.
+    pub fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+
+    pub(crate) fn diff(self, diff: String) -> Self {
+        Self { diff, ..self }
+    }
+
+    pub(crate) fn step(self, step: Option<String>) -> Self {
+        Self { step, ..self }
+    }
+
+    pub(crate) fn cause(self, cause: &str) -> Self {
+        Self { cause: cause.to_owned(), ..self }
+    }
+
+    pub(crate) fn mask(&mut self, secrets: &Secrets) {
+        for text in [&mut self.title, &mut self.diff, &mut self.detail] {
+            *text = secrets.mask(text);
+        }
+    }
+
+    /// The step without the index of its item: `load[].fetch`.
+    pub fn step_in_spec(&self) -> Option<String> {
+        let step = self.step.as_ref()?;
+        let index = step.match_indices("].").find_map(|(end, _)| {
+            let start = step[..end].rfind('[')? + 1;
+            step[start..end].parse::<usize>().ok().map(|_| start..end)
+        });
+        Some(
+            index.map_or(step.clone(), |index| [&step[..index.start], &step[index.end..]].concat()),
+        )
+    }
+
+    /// The same for findings that are most likely one fault, seen in different scenarios.
+    pub(crate) fn signature(&self) -> (Kind, Option<String>, String) {
+        let cause = if self.kind == Kind::Expectation { &self.detail } else { &self.cause };
+        (self.kind, self.step_in_spec(), cause.clone())
+    }
+
+    /// All that is known of it below its title, as plain lines.
+    pub fn lines(&self) -> Vec<String> {
+        let place = self
+            .place
+            .as_ref()
+            .map(|Place { file, line }| format!(" ({file}:{line})"))
+            .unwrap_or_default();
+        let step = self.step.iter().map(|step| format!("step: {step}{place}"));
+        let request = self.request.iter().map(|request| format!("request: {request}"));
+        let rest = self.diff.lines().chain(self.detail.lines()).map(str::to_owned);
+        step.chain(request).chain(rest).map(|line| printable(&line)).collect()
+    }
+}
