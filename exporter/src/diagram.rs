@@ -107,6 +107,14 @@ fn node(plan: &Plan, each: Option<&str>, step: &Step) -> Node {
             }),
             ..plain("model", &ask.model.name)
         },
+        Action::Copy(scaffold) => {
+            let paths: Vec<&str> = scaffold.sources.iter().map(|source| &*source.path).collect();
+            plain("copy", &paths.join(", "))
+        }
+        Action::Update(update, ask) => with_aside(
+            if ask.is_of_person() { "by a person" } else { "by the model" },
+            plain("update", &format!("{} of {}", update.key, update.copy)),
+        ),
         Action::Transform(fields) => plain("transform", &names(fields)),
         Action::Remember(fields) => plain("remember", &names(fields)),
         Action::Validate { assert, skips, .. } => with_aside(

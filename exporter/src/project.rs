@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use crate::lockfile::Lockfile;
 use crate::rust::{one_line, package_name};
-use crate::{Error, emit};
+use crate::{Error, diagram, emit};
 
 /// The runtime's manifest, with the dependencies of every module.
 const RUNTIME_MANIFEST: &str = include_str!("../assets/runtime.toml");
@@ -177,6 +177,7 @@ fn describe(plan: &Plan) -> serde_json::Value {
     json!({
         "name": plan.name,
         "goal": plan.goal,
+        "diagram": diagram::mermaid(&diagram::outline(plan)),
         "vars": vars.collect::<Vec<_>>(),
         "secrets": plan.workflow.secrets,
         "schedule": schedule,
