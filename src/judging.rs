@@ -1,6 +1,7 @@
 //! What `verify` and `diff` share: the bench, running scenarios on it, and writing the report.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use harness::bench::{Bench, Pair, Trial, in_parallel};
@@ -11,7 +12,7 @@ use harness::secrets::Secrets;
 use crate::failure::{Exit, Failure, Outcome};
 use crate::project_file::{relative, replace_file};
 use crate::spec::Named;
-use crate::terminal::{self, Progress, quoted};
+use crate::terminal::{self, Progress, Watcher, quoted};
 
 const DEFAULT_TIMEOUT: u32 = 60;
 
@@ -48,11 +49,21 @@ pub(crate) struct Judging {
     /// Also write one page that shows both sides' requests next to each other
     #[arg(long, value_name = "FILE", help_heading = "Reports")]
     html: Option<PathBuf>,
+    /// The page that shows the progress and the report, if one does.
+    #[arg(skip)]
+    watcher: Option<Watcher>,
 }
 
 impl Default for Judging {
     fn default() -> Self {
-        Self { seed: 0, timeout: DEFAULT_TIMEOUT, json: false, junit: None, html: None }
+        Self {
+            seed: 0,
+            timeout: DEFAULT_TIMEOUT,
+            json: false,
+            junit: None,
+            html: None,
+            watcher: None,
+        }
     }
 }
 
@@ -65,6 +76,14 @@ pub(crate) fn this_program() -> Outcome<String> {
 }
 
 impl Judging {
+    pub(crate) fn watched(watcher: Watcher) -> Self {
+        Self { watcher: Some(watcher), ..Self::default() }
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        self.watcher.clone().map_or_else(Progress::new, Progress::Watched)
+    }
+
     pub(crate) fn bench(&self) -> Outcome<Bench> {
         let program = this_program()?;
         let [supervisor, driver] =
@@ -75,10 +94,11 @@ impl Judging {
     /// Runs the task's scenarios, and then those derived from them.
     pub(crate) fn check(&self, bench: &Bench, task: &Task<'_>) -> Outcome<Check> {
         let Task { name, pair, scenarios, guide, .. } = *task;
-        let progress = Progress::new();
+        let (progress, started) = (self.progress(), AtomicUsize::new(0));
         let mut check = Check::new(name, pair, bench.is_isolated());
         let trials = in_parallel(scenarios, |named| {
-            progress.detail(&format!("Running {name}: {}", named.name));
+            let share = (started.fetch_add(1, Ordering::Relaxed), scenarios.len() + task.explore);
+            progress.detail(&format!("Running {name}: {}", named.name), Some(share));
             bench.trial(pair, &named.scenario)
         })?;
         let mut reached = Reached::default();
@@ -88,7 +108,9 @@ impl Judging {
         }
         if task.explore > 0 {
             let progress = &|done| {
-                progress.detail(&format!("Exploring {name}: {done} of at most {}", task.explore))
+                let text = format!("Exploring {name}: {done} of at most {}", task.explore);
+                progress
+                    .detail(&text, Some((scenarios.len() + done, scenarios.len() + task.explore)));
             };
             let search =
                 Search { bench, pair, guide, count: task.explore, seed: self.seed, progress };
@@ -109,8 +131,8 @@ impl Judging {
     }
 
     fn case(&self, task: &Task<'_>, named: &Named, trial: &Trial) -> Case {
-        let mut case =
-            Case::new(&named.name, task.pair, &named.scenario, trial, self.html.is_some());
+        let for_page = self.html.is_some() || self.watcher.is_some();
+        let mut case = Case::new(&named.name, task.pair, &named.scenario, trial, for_page);
         case.file = named
             .argument
             .as_ref()

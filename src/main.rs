@@ -14,6 +14,7 @@ mod request_log;
 mod spec;
 mod templates;
 mod terminal;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -63,6 +64,7 @@ enum Command {
     Lock(commands::lock::Args),
     Prompt(commands::prompt::Args),
     Scaffold(commands::scaffold::Args),
+    Ui(commands::ui::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
     Completions(commands::completions::Args),
@@ -99,6 +101,7 @@ fn main() -> ExitCode {
         Command::Lock(args) => (args.run(), false),
         Command::Prompt(args) => (args.run(), args.json),
         Command::Scaffold(args) => (args.run(), args.json),
+        Command::Ui(args) => (args.run(), false),
         Command::Doctor(args) => (args.run(), args.json),
         Command::Completions(args) => (args.run(), false),
         Command::Schema(args) => (args.run(), false),

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -43,30 +44,44 @@ pub(crate) fn quoted(text: impl AsRef<Path>) -> String {
     shlex::try_quote(&text).map_or_else(|_| text.to_string(), |word| word.into_owned())
 }
 
+/// Takes progress in place of the terminal: what is going on, and how many of how many are done.
+pub(crate) type Watcher = Arc<dyn Fn(&str, Option<(usize, usize)>) + Send + Sync>;
+
 /// A line that says what is being waited for: a spinner on a terminal, and plain lines elsewhere.
-pub(crate) struct Progress(Option<ProgressBar>);
+pub(crate) enum Progress {
+    Spinner(ProgressBar),
+    Lines,
+    Watched(Watcher),
+}
 
 impl Progress {
     pub(crate) fn new() -> Self {
-        Self(std::io::stderr().is_terminal().then(|| {
-            let spinner = ProgressBar::new_spinner();
-            spinner.enable_steady_tick(Duration::from_millis(100));
-            spinner
-        }))
+        if !std::io::stderr().is_terminal() {
+            return Self::Lines;
+        }
+        let spinner = ProgressBar::new_spinner();
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        Self::Spinner(spinner)
     }
 
     /// A stage that may take long enough to be worth a line in a log.
     pub(crate) fn stage(&self, text: &str) {
-        if self.0.is_some() { self.detail(text) } else { tell(text) }
+        if matches!(self, Self::Lines) { tell(text) } else { self.detail(text, None) }
     }
 
-    pub(crate) fn detail(&self, text: &str) {
-        self.0.iter().for_each(|spinner| spinner.set_message(text.to_owned()));
+    pub(crate) fn detail(&self, text: &str, share: Option<(usize, usize)>) {
+        match self {
+            Self::Spinner(spinner) => spinner.set_message(text.to_owned()),
+            Self::Watched(watcher) => watcher(text, share),
+            Self::Lines => {}
+        }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.0.iter().for_each(ProgressBar::finish_and_clear);
+        if let Self::Spinner(spinner) = self {
+            spinner.finish_and_clear();
+        }
     }
 }

@@ -15,4 +15,5 @@ pub(crate) mod schema;
 pub(crate) mod serve;
 pub(crate) mod state;
 pub(crate) mod templates;
+pub(crate) mod ui;
 pub(crate) mod verify;

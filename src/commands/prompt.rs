@@ -1,6 +1,7 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use document::suggest;
+use document::{Document, suggest};
 use engine::prompts::Library;
 use harness::scenario::Scenario;
 use runtime::cli::{self, parse_assignment};
@@ -67,7 +68,7 @@ impl Args {
     }
 
     fn show(&self, spec: &Spec, step: &str) -> Outcome {
-        let scenario = self.scenario(spec)?;
+        let scenario = scenario(spec, self.scenario.as_deref(), self.input.as_deref(), &self.vars)?;
         let project = self.project.clone().or(scenario.workspace.clone());
         let draft = match preview::preview(
             spec,
@@ -80,42 +81,13 @@ impl Args {
         };
         let within_budget = draft.check_budget();
         if self.json {
-            let role = |index: usize| if index.is_multiple_of(2) { "user" } else { "assistant" };
-            let message = |(index, text)| json!({ "role": role(index), "content": text });
-            let parts =
-                draft.parts.iter().map(|part| json!({ "name": part.name, "tokens": part.tokens }));
-            terminal::print_json(&json!({
-                "system": draft.system,
-                "messages": draft.messages.iter().enumerate().map(message).collect::<Vec<_>>(),
-                "parts": parts.collect::<Vec<_>>(),
-                "tokens": draft.tokens(),
-                "budget": draft.budget,
-                "error": within_budget.as_ref().err().map(|error| &error.message),
-            }))?;
+            terminal::print_json(&to_json(&draft))?;
             return Ok(if within_budget.is_ok() { Exit::Success } else { Exit::Failed });
         }
         let printed = if within_budget.is_ok() { print_transcript(&draft) } else { 0 };
         cli::tell(&estimate(&draft));
         within_budget?;
         Ok(Exit::Passed(printed))
-    }
-
-    fn scenario(&self, spec: &Spec) -> Outcome<Scenario> {
-        if let Some(complaint) = spec.plan.workflow.unknown_var(&self.vars) {
-            return Err(Failure::new(Exit::Usage, complaint));
-        }
-        let folder = spec.scenario_folder()?;
-        let mut scenario = match (&self.scenario, folder.join("default.yaml")) {
-            (Some(argument), _) => spec.scenario(argument, &folder)?.scenario,
-            (None, default) if default.exists() => spec.load_scenario(&default)?.scenario,
-            (None, _) => pairing::plain_scenario(&spec.plan),
-        };
-        let delivered = scenario.deliveries.first().and_then(|first| first.json.clone());
-        scenario.input = self.input.as_deref().map(Into::into).or(scenario.input).or(delivered);
-        scenario
-            .vars
-            .extend(self.vars.iter().map(|(name, text)| (name.clone(), text.as_str().into())));
-        Ok(scenario)
     }
 
     fn list_files(&self) -> Outcome {
@@ -131,11 +103,7 @@ impl Args {
         let file = spec.map(Spec::file).transpose()?;
         let library = Library::of(file.as_deref().map_or(Some(Path::new(".")), Path::parent));
         let user = library.user_roles()?;
-        let template = |role: Role| {
-            let at = document::Path::root().key("agent").key("prompts").key(role.name());
-            let own = spec.and_then(|spec| spec.document.scalar(&at)).map(str::to_owned);
-            own.or(user.get(&role).cloned()).unwrap_or_else(|| role.built_in())
-        };
+        let template = |role| template_of(role, spec.map(|spec| &spec.document), &user);
         let rows = library.describe();
         if self.json {
             let roles: serde_json::Map<_, _> =
@@ -152,6 +120,53 @@ impl Args {
         lines.extend(Role::ALL.map(|role| format!("{}: {}", role.name(), template(role))));
         terminal::print(&lines.iter().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>())
     }
+}
+
+/// What answers the steps before the one that is shown.
+pub(crate) fn scenario(
+    spec: &Spec,
+    argument: Option<&Path>,
+    input: Option<&str>,
+    vars: &[(String, String)],
+) -> Outcome<Scenario> {
+    if let Some(complaint) = spec.plan.workflow.unknown_var(vars) {
+        return Err(Failure::new(Exit::Usage, complaint));
+    }
+    let folder = spec.scenario_folder()?;
+    let mut scenario = match (argument, folder.join("default.yaml")) {
+        (Some(argument), _) => spec.scenario(argument, &folder)?.scenario,
+        (None, default) if default.exists() => spec.load_scenario(&default)?.scenario,
+        (None, _) => pairing::plain_scenario(&spec.plan),
+    };
+    let delivered = scenario.deliveries.first().and_then(|first| first.json.clone());
+    scenario.input = input.map(Into::into).or(scenario.input).or(delivered);
+    scenario.vars.extend(vars.iter().map(|(name, text)| (name.clone(), text.as_str().into())));
+    Ok(scenario)
+}
+
+/// The template that `role` has: by the spec, or else by the `user`, or else the built-in one.
+pub(crate) fn template_of(
+    role: Role,
+    spec: Option<&Document>,
+    user: &BTreeMap<Role, String>,
+) -> String {
+    let at = document::Path::root().key("agent").key("prompts").key(role.name());
+    let own = spec.and_then(|spec| spec.scalar(&at)).map(str::to_owned);
+    own.or(user.get(&role).cloned()).unwrap_or_else(|| role.built_in())
+}
+
+pub(crate) fn to_json(draft: &Draft) -> serde_json::Value {
+    let role = |index: usize| if index.is_multiple_of(2) { "user" } else { "assistant" };
+    let message = |(index, text)| json!({ "role": role(index), "content": text });
+    let parts = draft.parts.iter().map(|part| json!({ "name": part.name, "tokens": part.tokens }));
+    json!({
+        "system": draft.system,
+        "messages": draft.messages.iter().enumerate().map(message).collect::<Vec<_>>(),
+        "parts": parts.collect::<Vec<_>>(),
+        "tokens": draft.tokens(),
+        "budget": draft.budget,
+        "error": draft.check_budget().err().map(|error| error.message),
+    })
 }
 
 fn set_default(role: Role, template: &str) -> Outcome {

@@ -29,7 +29,7 @@ enum Command {
 ///
 /// --name and --var change those values in the spec, and no other byte.
 #[derive(clap::Args)]
-struct CopyArgs {
+pub(crate) struct CopyArgs {
     /// The template's name
     template: String,
     /// A folder that has none of the template's files
@@ -60,7 +60,19 @@ impl Args {
 }
 
 impl CopyArgs {
+    pub(crate) fn unchanged(template: &str, dir: &Path) -> Self {
+        Self { template: template.to_owned(), dir: dir.to_owned(), name: None, vars: Vec::new() }
+    }
+
     fn run(&self) -> Outcome {
+        self.copy()?;
+        let (template, dir) = (&self.template, quoted(&self.dir));
+        terminal::print(&format!(
+            "Copied {template} to {dir}. Try it offline:\n  lockstep run {dir} --tools replay\n"
+        ))
+    }
+
+    pub(crate) fn copy(&self) -> Outcome<()> {
         let template = Template::named(&self.template).ok_or_else(|| {
             let help = suggest(&self.template, Template::all().map(Template::name));
             Failure::new(Exit::Invalid, format!("there is no template `{}`", self.template))
@@ -93,11 +105,7 @@ impl CopyArgs {
                     .for_each(|(path, _)| _ = std::fs::remove_file(self.dir.join(path)));
             })?;
         }
-        let dir = quoted(&self.dir);
-        terminal::print(&format!(
-            "Copied {} to {dir}. Try it offline:\n  lockstep run {dir} --tools replay\n",
-            template.name()
-        ))
+        Ok(())
     }
 
     fn edited_spec(&self, template: Template) -> Outcome<Document> {

@@ -12,8 +12,8 @@ use crate::failure::{Exit, Failure, Outcome};
 use crate::judging::{FOUND_FOLDER, Judging, Task};
 use crate::project_file::ProjectFile;
 use crate::spec::{Named, Spec};
-use crate::terminal::{Progress, quoted};
-use crate::{guiding, pairing};
+use crate::terminal::{Progress, Watcher, quoted};
+use crate::{guiding, pairing, ui};
 
 const DEFAULT_EXPLORE: usize = 320;
 
@@ -83,12 +83,29 @@ impl Args {
         }
     }
 
+    /// With its progress going to `watcher`. Unless it `explores`, only written scenarios run.
+    pub(crate) fn for_page(spec: &Path, fresh: bool, explores: bool, watcher: Watcher) -> Self {
+        Self {
+            specs: vec![spec.to_owned()],
+            fresh,
+            explore: (!explores).then_some(0),
+            judging: Judging::watched(watcher),
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn run(&self) -> Outcome {
         Ok(self.run_and_keep()?.0)
     }
 
     /// Also gives the programs that were checked.
     pub(crate) fn run_and_keep(&self) -> Outcome<(Exit, Vec<PathBuf>)> {
+        let (report, programs) = self.judge()?;
+        Ok((self.judging.finish(&report)?, programs))
+    }
+
+    /// The report, not yet printed, and the programs that were checked.
+    pub(crate) fn judge(&self) -> Outcome<(Report, Vec<PathBuf>)> {
         let mut jobs = Vec::new();
         for argument in &self.specs {
             for spec in Spec::open_all(argument)? {
@@ -111,7 +128,7 @@ impl Args {
             .iter()
             .map(|job| self.check(&bench, job, &mut programs))
             .collect::<Outcome<_>>()?;
-        Ok((self.judging.finish(&Report { checks })?, programs))
+        Ok((Report { checks }, programs))
     }
 
     fn job(&self, spec: Spec) -> Outcome<Job> {
@@ -163,7 +180,7 @@ impl Args {
             None => (Sources::of(&generated), "a fresh export".to_owned(), "--fresh".to_owned()),
         };
         let command = format!("lockstep verify {} {flag}", quoted(&spec.argument));
-        let program = build(&sources, &generated.name, &self.profile);
+        let program = build(&sources, &generated.name, &self.profile, self.judging.progress());
         programs.extend(program.iter().cloned());
         harness::interrupt::check()?;
 
@@ -184,14 +201,14 @@ impl Args {
             stateful: pairing::stateful(&spec.plan),
             seeks_hazards: true,
         };
-        let name = spec.argument.display().to_string();
+        let (name, guide) = (spec.argument.display().to_string(), guiding::guide(spec));
         let mut check = match program {
             Ok(_) => {
                 let task = Task {
                     name: &name,
                     pair: &pair,
                     scenarios: &job.scenarios,
-                    guide: &guiding::guide(spec),
+                    guide: &guide,
                     explore: self.explore.unwrap_or(DEFAULT_EXPLORE),
                     found_folder: spec.beside(FOUND_FOLDER).unwrap_or(FOUND_FOLDER.into()),
                     command: &format!("{command} --explore 0"),
@@ -229,12 +246,18 @@ impl Args {
             .iter_mut()
             .flat_map(|case| &mut case.findings)
             .for_each(|finding| pairing::place(spec, finding));
+        check.diagram = ui::diagram::judged(&spec.plan, &guide, &check);
         Ok(check)
     }
 }
 
-fn build(sources: &Sources, name: &str, profile: &Profile) -> Result<PathBuf, exporter::Error> {
-    let (progress, mut compiled) = (Progress::new(), 0);
+fn build(
+    sources: &Sources,
+    name: &str,
+    profile: &Profile,
+    progress: Progress,
+) -> Result<PathBuf, exporter::Error> {
+    let mut compiled = 0;
     Cache::locate()?.build(sources, profile, &mut |event| match event {
         cache::Progress::Waiting => progress.stage("Waiting for another build"),
         cache::Progress::Started { cold: true } => {
@@ -244,7 +267,8 @@ fn build(sources: &Sources, name: &str, profile: &Profile) -> Result<PathBuf, ex
         cache::Progress::Started { cold: false } => progress.stage(&format!("Building {name}")),
         cache::Progress::Compiled(part) => {
             compiled += 1;
-            progress.detail(&format!("Building {name}: {compiled} compiled, the last {part}"));
+            progress
+                .detail(&format!("Building {name}: {compiled} compiled, the last {part}"), None);
         }
     })
 }

@@ -1,0 +1,32 @@
+use std::net::{Ipv4Addr, TcpListener};
+use std::path::PathBuf;
+
+use crate::failure::{Exit, Failure, Outcome};
+
+/// Serve a local page: the templates, each workflow's verification, and a prompt editor
+///
+/// It listens on this machine only. The address that it prints lets one browser in, once.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The folder to work in
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// The port [default: any free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+}
+
+impl Args {
+    pub(crate) fn run(&self) -> Outcome {
+        // So the page's paths, and the commands that it shows, are those of a shell in that folder.
+        std::env::set_current_dir(&self.dir).map_err(|cause| {
+            Failure::new(Exit::Invalid, format!("cannot open {}: {cause}", self.dir.display()))
+        })?;
+        let port = self.port.unwrap_or(0);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
+            Failure::new(Exit::Failed, format!("cannot listen on port {port}: {cause}"))
+                .help("without --port, a free one is taken".to_owned())
+        })?;
+        crate::ui::serve(listener)
+    }
+}

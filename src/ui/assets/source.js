@@ -1,0 +1,82 @@
+// The text of the open template: its colours, its line numbers, and its problems.
+
+import { find, make } from "./page.js";
+
+/** @typedef {{ line: number | null, message: string }} Problem */
+
+const SYNTAX =
+  /(?<matter>^---\n(?:[^]*?\n)??---(?=\n|$))|(?<value>\{\{[^]*?\}\})|(?<statement>\{%[^]*?%\})|(?<comment>\{#[^]*?#\})|[^][^{]*/g;
+
+export const area = find("#text", HTMLTextAreaElement);
+const mirror = find("#mirror", HTMLElement);
+const list = find("#problems", HTMLElement);
+
+/** @type {Problem[]} */
+let known = [];
+
+export function paint() {
+  const lines = document.createDocumentFragment();
+  let line = lines.appendChild(make("div", ""));
+  for (const { 0: text, groups = {} } of area.value.matchAll(SYNTAX)) {
+    const sort = Object.keys(groups).find((name) => groups[name]) ?? "";
+    for (const [index, piece] of text.split("\n").entries()) {
+      if (index > 0) line = lines.appendChild(make("div", ""));
+      line.append(make("span", sort, piece));
+    }
+  }
+  mirror.replaceChildren(lines);
+  for (const problem of known) mirror.children[(problem.line ?? 0) - 1]?.classList.add("wrong");
+}
+
+/** @param {Problem[]} problems */
+export function showProblems(problems) {
+  if (JSON.stringify(problems) === JSON.stringify(known)) return;
+  known = problems;
+  area.ariaInvalid = String(problems.some(({ line }) => line !== null));
+  list.replaceChildren(...problems.map(item));
+  paint();
+}
+
+/** @param {Problem} problem */
+function item({ line, message }) {
+  if (line === null) return make("li", "", message);
+  const button = make("button", "", `Line ${line}`);
+  button.addEventListener("click", () => {
+    const start = area.value.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, 0);
+    area.focus({ preventScroll: true });
+    area.setSelectionRange(start, start);
+    mirror.children[line - 1]?.scrollIntoView({ block: "nearest" });
+  });
+  return make("li", "", button, message);
+}
+
+/**
+ * Replaces the selection as typing would, so that it can be undone.
+ * @param {string} text
+ */
+export function type(text) {
+  area.focus({ preventScroll: true });
+  if (!document.execCommand(text ? "insertText" : "delete", false, text)) {
+    area.setRangeText(text, area.selectionStart, area.selectionEnd, "end");
+    area.dispatchEvent(new Event("input"));
+  }
+}
+
+/**
+ * Makes `text` the whole text by the smallest such edit, and leaves the focus where it is.
+ * @param {string} text
+ */
+export function become(text) {
+  const [old, focused] = [area.value, document.activeElement];
+  if (text === old) return;
+  const [before, after] = [[...old], [...text]];
+  const shorter = Math.min(before.length, after.length);
+  let [start, end] = [0, 0];
+  while (start < shorter && before[start] === after[start]) start++;
+  while (start + end < shorter && before.at(-1 - end) === after.at(-1 - end)) end++;
+  const from = before.slice(0, start).join("").length;
+  const kept = before.slice(before.length - end).join("").length;
+  area.setSelectionRange(from, old.length - kept);
+  type(text.slice(from, text.length - kept));
+  if (focused instanceof HTMLElement) focused.focus();
+}

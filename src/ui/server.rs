@@ -1,0 +1,83 @@
+//! HTTP: takes whole requests within limits, and answers each on a thread that may block.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::{Response, StatusCode, header};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::time::timeout;
+
+use super::App;
+use super::message::{Reply, Request};
+
+const MAX_BODY_BYTES: usize = 8 << 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// How often a signal is looked for.
+const NAP: Duration = Duration::from_millis(100);
+/// As much as the main thread has, on which the commands check and run a spec.
+pub(super) const STACK_BYTES: usize = 8 << 20;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
+    img-src 'self'; connect-src 'self'; form-action 'none'; base-uri 'none'; frame-ancestors 'none'";
+
+/// Returns once a signal has come and the answers under way are done.
+pub(super) fn listen(listener: std::net::TcpListener, app: Arc<App>) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().thread_stack_size(STACK_BYTES).build()?.block_on(async {
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        while harness::interrupt::check().is_ok() {
+            match timeout(NAP, listener.accept()).await {
+                Ok(Ok((stream, _))) => drop(tokio::spawn(converse(stream, Arc::clone(&app)))),
+                Ok(Err(_)) => tokio::time::sleep(NAP).await,
+                Err(_) => {}
+            }
+        }
+        Ok(())
+    })
+}
+
+async fn converse(stream: tokio::net::TcpStream, app: Arc<App>) {
+    _ = stream.set_nodelay(true);
+    let service = hyper::service::service_fn(|request| respond(request, Arc::clone(&app)));
+    let mut server = hyper::server::conn::http1::Builder::new();
+    server.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT);
+    _ = server.serve_connection(TokioIo::new(stream), service).await;
+}
+
+async fn respond(
+    request: hyper::Request<Incoming>,
+    app: Arc<App>,
+) -> hyper::http::Result<Response<Full<Bytes>>> {
+    let plain = |status, message: &str| Reply {
+        status,
+        ..Reply::json(&serde_json::json!({ "message": message }))
+    };
+    let (head, body) = request.into_parts();
+    let reply = match timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        Ok(Ok(body)) => {
+            let request = Request { head, body: body.to_bytes() };
+            let reply = tokio::task::spawn_blocking(move || app.answer(&request)).await;
+            reply.unwrap_or_else(|_| {
+                plain(StatusCode::INTERNAL_SERVER_ERROR, "this is a bug in lockstep")
+            })
+        }
+        Ok(Err(_)) => plain(StatusCode::PAYLOAD_TOO_LARGE, "the request is larger than 8 MiB"),
+        Err(_) => plain(StatusCode::REQUEST_TIMEOUT, "the request did not come in time"),
+    };
+    let response = Response::builder()
+        .status(reply.status)
+        .header(header::CONTENT_TYPE, format!("{}; charset=utf-8", reply.media_type))
+        .header(header::CONTENT_SECURITY_POLICY, POLICY)
+        .header(header::CACHE_CONTROL, "no-store")
+        .header(header::REFERRER_POLICY, "same-origin")
+        .header(header::X_CONTENT_TYPE_OPTIONS, "nosniff")
+        .header("cross-origin-resource-policy", "same-origin");
+    let with_cookie = |response: hyper::http::response::Builder, cookie| {
+        response.header(header::SET_COOKIE, cookie)
+    };
+    reply.cookie.into_iter().fold(response, with_cookie).body(Full::from(reply.body))
+}
