@@ -27,5 +27,6 @@ mod serve;
 mod state;
 mod steady;
 mod templates;
+mod ui;
 mod update;
 mod verify;

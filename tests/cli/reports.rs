@@ -66,3 +66,67 @@ fn on_github_each_cause_is_one_annotation_and_a_request_can_forge_none() {
     let ran = sandbox.sh(&format!("{diff} --json"));
     assert!(ran.json()["verdict"] == "different" && ran.stderr.starts_with("::error "));
 }
+
+#[test]
+fn the_html_report_has_the_diagram_with_what_was_covered_and_where_it_differs() {
+    let sandbox = Sandbox::with_export();
+    sandbox.edit("spec/agent.yaml", "* moved {{", "* went {{");
+    let boxes = |scenario: &str, exit| {
+        sandbox
+            .sh(&format!("lockstep verify spec --explore 0 --scenario {scenario} --html p.html"))
+            .exits(exit);
+        let page = sandbox.read("p.html");
+        let state = |name: &str| {
+            let before = page.split(&format!("<b>{name}</b>")).next().unwrap();
+            let classes = before.rsplit("class=\"node ").next().unwrap().split('"').next().unwrap();
+            classes.split(' ').nth(1).unwrap().to_owned()
+        };
+        (["days", "anomaly", "alert"].map(state), page)
+    };
+    assert_eq!(boxes("quiet-day", 0).0, ["covered", "partial", "missed"]);
+    let (states, page) = boxes("default", 3);
+    assert_eq!(states, ["covered", "covered", "different"]);
+    assert!(page.contains("<mark>went</mark>") && page.contains("<mark>moved</mark>"));
+}
+
+#[test]
+fn the_readme_of_an_export_draws_each_way_through_the_workflow() {
+    let sandbox = Sandbox::new();
+    let chart = |spec: &str| {
+        sandbox
+            .sh(&format!("rm -rf spec out; cp -r \"$REPO/{spec}\" spec; lockstep export spec out"))
+            .exits(0);
+        let readme = sandbox.read("out/README.md");
+        readme.split("```mermaid\n").nth(1).unwrap().split("```").next().unwrap().to_owned()
+    };
+    insta::assert_snapshot!(chart("fixtures/branches"), @r#"
+    flowchart TD
+        n0(["Start"])
+        n1["given<br>$exists(trigger.n)<br>else skips"]
+        n2{{"sign<br>trigger.n #62;= 0"}}
+        n3{{"size<br>trigger.n"}}
+        n4(["zero<br>ends as skipped"])
+        n5(["done<br>ends as completed"])
+        n6["negative<br>n"]
+        n7["last<br>n"]
+        n0 --> n1
+        n1 --> n2
+        n2 -->|"yes"| n3
+        n3 -->|"0"| n4
+        n3 -->|"1.5"| n5
+        n2 -->|"no"| n6
+        n3 -->|"otherwise"| n7
+        n6 --> n7
+    "#);
+    for (spec, parts) in [
+        (
+            "fixtures/approvals",
+            ["subgraph n2 [\"notes: each n in", "[/\"Ask a person\"/]", "asks first"],
+        ),
+        ("fixtures/poll", ["([\"Poll<br>", "skips if seen", " at a time"]),
+        ("templates/add-route", ["files<br>src/routes/", "route of files", "by the model"]),
+    ] {
+        let chart = chart(spec);
+        assert!(parts.iter().all(|part| chart.contains(part)), "{chart}");
+    }
+}

@@ -7,7 +7,7 @@ const MAX_LINE_CHARACTERS: usize = 60;
 /// The source of the flowchart.
 pub fn mermaid(nodes: &[Node]) -> String {
     let mut chart = Chart::default();
-    chart.sequence(nodes, Vec::new(), 1);
+    chart.whole(nodes, "Done", 1);
     let lines = ["flowchart TD".to_owned()].into_iter().chain(chart.boxes).chain(chart.arrows);
     lines.collect::<Vec<_>>().join("\n")
 }
@@ -24,6 +24,14 @@ struct Chart {
 type Loose = String;
 
 impl Chart {
+    /// Draws a workflow or a loop's body. An empty arm at its end needs a box to lead to.
+    fn whole(&mut self, nodes: &[Node], end: &str, depth: usize) {
+        let loose = self.sequence(nodes, Vec::new(), depth);
+        if loose.iter().any(|arrow| arrow.ends_with('|')) {
+            self.node(&Node::new("stop", end, ""), loose, depth);
+        }
+    }
+
     /// Draws `nodes` after the arrows in `loose`, and gives those that lead on from them.
     fn sequence(&mut self, nodes: &[Node], loose: Vec<Loose>, depth: usize) -> Vec<Loose> {
         nodes.iter().fold(loose, |loose, node| self.node(node, loose, depth))
@@ -38,7 +46,7 @@ impl Chart {
             let heading = escape(&format!("{}: {}", node.name, node.detail));
             self.boxes.push(format!("{indent}subgraph {id} [\"{heading}\"]"));
             self.boxes.push(format!("{indent}    direction TB"));
-            self.sequence(&node.body, Vec::new(), depth + 1);
+            self.whole(&node.body, "Next item", depth + 1);
             self.boxes.push(format!("{indent}end"));
             return vec![format!("{id} -->")];
         }
@@ -73,7 +81,9 @@ fn escape(text: &str) -> String {
     };
     let spell = |(at, c): (usize, &char)| match c {
         '_' | '.' | '-' if in_word(at) => c.to_string(),
-        ' ' | ',' | '=' | '/' | '?' | '\'' => c.to_string(),
+        ' ' | ',' | '=' | '/' | '?' | '\'' | '(' | ')' => c.to_string(),
+        // Two of them would open a formula.
+        '$' if all.get(at + 1).is_some_and(|next| next.is_alphabetic()) => c.to_string(),
         // Before a letter, a colon could name an icon.
         ':' if all.get(at + 1) == Some(&' ') => c.to_string(),
         _ if c.is_alphanumeric() => c.to_string(),

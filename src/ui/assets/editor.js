@@ -23,7 +23,6 @@ let queue = Promise.resolve();
 let duplicates = false;
 
 area.value = state.text ?? "";
-area.setSelectionRange(0, 0);
 paint();
 const refresh = startPreview(() => ({ spec, name, text: area.readOnly ? null : area.value }));
 
@@ -107,6 +106,11 @@ area.addEventListener("input", () => {
 onChoice((change) => inTurn(() => choose(change)));
 scenario.addEventListener("change", () => inTurn(listFiles));
 inTurn(() => choose().then(listFiles));
+// The project may have been edited in another window.
+addEventListener("focus", () => {
+  refresh();
+  listFiles().catch(() => {});
+});
 
 onClick("#save", () => inTurn(save));
 addEventListener("keydown", (event) => {

@@ -27,6 +27,7 @@ let current = 0;
 
 /** @param {string[]} all */
 export function showFiles(all) {
+  if (paths.length > 0 && all.join("\0") === paths.join("\0")) return;
   paths = all;
   draw();
 }

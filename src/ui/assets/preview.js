@@ -34,7 +34,12 @@ export function startPreview(subject) {
     const options = { step: picked, scenario: scenario.value || null, input: input.value || null };
     /** @type {Preview} */
     const preview = await ask("preview", { ...subject(), ...options, commands }).catch((error) => {
-      return { html: "", steps: null, step: null, problems: [{ line: null, message: error.message }] };
+      return {
+        html: "",
+        steps: null,
+        step: null,
+        problems: [{ line: null, message: error.message }],
+      };
     });
     running = false;
     if (turn === wanted) show(preview);

@@ -63,11 +63,11 @@ export function type(text) {
 }
 
 /**
- * Makes `text` the whole text by the smallest such edit, and leaves the focus where it is.
+ * Makes `text` the whole text by the smallest such edit, and leaves the caret and the focus be.
  * @param {string} text
  */
 export function become(text) {
-  const [old, focused] = [area.value, document.activeElement];
+  const [old, caret, focused] = [area.value, area.selectionStart, document.activeElement];
   if (text === old) return;
   const [before, after] = [[...old], [...text]];
   const shorter = Math.min(before.length, after.length);
@@ -78,5 +78,7 @@ export function become(text) {
   const kept = before.slice(before.length - end).join("").length;
   area.setSelectionRange(from, old.length - kept);
   type(text.slice(from, text.length - kept));
+  const moved = caret < from ? caret : Math.max(from, caret + text.length - old.length);
+  area.setSelectionRange(moved, moved);
   if (focused instanceof HTMLElement) focused.focus();
 }

@@ -1,5 +1,6 @@
 //! Tests that need more than Rust and a C compiler. `.ci/run` installs what they use.
 
+mod page;
 mod schedulers;
 
 use std::io::ErrorKind;

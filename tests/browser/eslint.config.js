@@ -1,0 +1,9 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+// It is run from the root of the repository.
+export default [
+  js.configs.recommended,
+  { languageOptions: { globals: globals.browser } },
+  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+];
