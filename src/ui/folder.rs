@@ -47,7 +47,7 @@ impl Folder {
 
     /// `path` without detours, if it may be written.
     pub(super) fn plain(&self, path: &str) -> Answer<String> {
-        self.0.resolve_to_write(path)?;
+        self.0.resolve_to_write(path).map_err(|why| Refusal::because(format!("the path {why}")))?;
         Ok(Some(normalize(path)?).filter(|plain| !plain.is_empty()).unwrap_or(".".to_owned()))
     }
 
@@ -86,7 +86,10 @@ impl Folder {
 
     fn confine(&self, path: &Path) -> Answer<()> {
         if path.canonicalize().is_ok_and(|real| !real.starts_with(self.0.path())) {
-            let why = format!("{} leads out of the folder that this page works in", path.display());
+            let why = format!(
+                "the path {} leads out of the folder that this page works in",
+                path.display()
+            );
             return Err(Refusal::because(why)
                 .help("start lockstep ui in a folder that holds both, or use the commands"));
         }

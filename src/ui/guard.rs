@@ -70,7 +70,7 @@ impl Guard {
             terminal::tell("That address was opened a second time, and refused. This one is new:");
             _ = terminal::print(&format!("{}\n", self.address_with(&token)));
             return Err(forbidden("this address has been used already")
-                .help("lockstep ui has just printed a new one in the terminal"));
+                .help("the terminal now shows a new one"));
         }
         token.spent = true;
         let Self { session, home, .. } = self;

@@ -101,9 +101,10 @@ impl Stored {
 pub(super) fn create(file: &Path, text: &str) -> Answer<String> {
     let new = written_beside(file, text).map_err(Failure::writing(file))?;
     new.persist_noclobber(file).map(|_| version(text)).map_err(|error| match error.error.kind() {
-        std::io::ErrorKind::AlreadyExists => {
-            Refusal::new(StatusCode::CONFLICT, format!("{} exists already", file.display()))
-        }
+        std::io::ErrorKind::AlreadyExists => Refusal::new(
+            StatusCode::CONFLICT,
+            format!("there is a file {} already", file.display()),
+        ),
         _ => Failure::writing(file)(error.error).into(),
     })
 }

@@ -128,7 +128,7 @@ async function editsPreviewsAndSavesAPrompt() {
 
   await press(text, "Control+a");
   await page.keyboard.insertText(`Be brief. ${MARKUP}\n{{ mvoe.symbol }}\n`);
-  await sees("#problems", "did you mean `move`?");
+  await sees("#problems", "did you mean move?");
   await sees("#problems button", "Line 2");
   await sees("#mirror .wrong", "mvoe");
   await look("prompt-error");

@@ -55,7 +55,7 @@ export function address(route, query) {
 export async function ask(route, body) {
   const post = { method: "POST", headers: { "content-type": "application/json" } };
   const response = await fetch(route, body && { ...post, body: JSON.stringify(body) }).catch(() => {
-    throw new Refused({ message: "lockstep ui does not answer", help: "is it still running?" });
+    throw new Refused({ message: "there is no answer", help: "is lockstep ui still running?" });
   });
   const answer = await response.json();
   if (response.ok) return answer;

@@ -39,7 +39,9 @@ export function showProblems(problems) {
 
 /** @param {Problem} problem */
 function item({ line, message }) {
-  if (line === null) return make("li", "", message);
+  const parts = message.split(/`([^`]+)`/).map((it, at) => (at % 2 ? make("code", "", it) : it));
+  const words = make("span", "", ...parts);
+  if (line === null) return make("li", "", words);
   const button = make("button", "", `Line ${line}`);
   button.addEventListener("click", () => {
     const start = area.value.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, 0);
@@ -47,7 +49,7 @@ function item({ line, message }) {
     area.setSelectionRange(start, start);
     mirror.children[line - 1]?.scrollIntoView({ block: "nearest" });
   });
-  return make("li", "", button, message);
+  return make("li", "", button, words);
 }
 
 /**
