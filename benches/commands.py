@@ -82,7 +82,9 @@ def per_scenario() -> None:
     written = repeat(5, lambda: lockstep("verify", "market-etl", "--explore=0")).wall_ms
     whole = repeat(3, lambda: lockstep("verify", "market-etl", f"--explore={EXPLORED}")).wall_ms
     each = (whole - written) / EXPLORED
-    table(["One scenario, ms", "One run of the Node script, ms", "Share"], [[each, node, each / node]])
+    table(
+        ["One scenario, ms", "One run of the Node script, ms", "Share"], [[each, node, each / node]]
+    )
 
 
 def others() -> None:

@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 import cold
-import commands
 import jobs
 import networks
 import pack
+
+import commands
 
 PARTS = {part.__name__: part.run for part in (jobs, commands, networks, pack, cold)}
 

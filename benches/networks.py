@@ -104,6 +104,11 @@ def row(name: str, server: Server) -> list[str | float]:
 
 def run(work: Path) -> None:
     (work / "answer.json").write_text(ANSWER)
-    servers = {"lockstep": lockstep, "WireMock": wiremock, "mockttp": mockttp, "mitmproxy": mitmproxy}
+    servers = {
+        "lockstep": lockstep,
+        "WireMock": wiremock,
+        "mockttp": mockttp,
+        "mitmproxy": mitmproxy,
+    }
     head = ["Server", "First answer, ms", "HTTP, requests/s", "HTTPS, requests/s"]
     table(head, [row(name, server) for name, server in servers.items()])

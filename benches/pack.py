@@ -86,5 +86,7 @@ def run(work: Path) -> None:
 
     # The first round fills the caches.
     medians = {name: statistics.median(taken[1:]) * 1000 for name, taken in times.items()}
-    rows = [[name, wall, wall / medians["lockstep"]] for name, wall in medians.items()]
+    rows: list[list[str | float]] = [
+        [name, wall, wall / medians["lockstep"]] for name, wall in medians.items()
+    ]
     table(["Program", "Wall, ms", "Times lockstep's"], rows)

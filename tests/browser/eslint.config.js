@@ -5,5 +5,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { languageOptions: { globals: globals.browser } },
-  { files: ["tests/**"], languageOptions: { globals: globals.node } },
+  { files: ["benches/**", "tests/**"], languageOptions: { globals: globals.node } },
 ];
