@@ -10,9 +10,10 @@ use harness::report::{Case, Check, Origin, Report, Verdict};
 use harness::secrets::Secrets;
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::project_file::{relative, replace_file};
+use crate::project_file::relative;
 use crate::spec::Named;
 use crate::terminal::{self, Progress, Watcher, quoted};
+use crate::writing::replace_file;
 
 const DEFAULT_TIMEOUT: u32 = 60;
 

@@ -15,6 +15,7 @@ mod spec;
 mod templates;
 mod terminal;
 mod ui;
+mod writing;
 
 use std::process::ExitCode;
 

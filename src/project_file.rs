@@ -1,6 +1,5 @@
 //! `lockstep.yaml`, beside a spec: where its export is, and what its comparisons leave out.
 
-use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
 use document::{Document, Json};
@@ -11,6 +10,7 @@ use serde::Deserialize;
 
 use crate::failure::{Exit, Failure, Outcome};
 use crate::spec::Spec;
+use crate::writing::replace_file;
 
 const NAME: &str = "lockstep.yaml";
 
@@ -89,32 +89,6 @@ impl ProjectFile {
         };
         replace_file(&file, &text, None)
     }
-}
-
-/// Writes `file` whole or not at all.
-pub(crate) fn replace_file(
-    file: &Path,
-    text: impl AsRef<[u8]>,
-    permissions: Option<std::fs::Permissions>,
-) -> Outcome<()> {
-    let write = || {
-        let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
-        if file.exists() && !file.is_file() {
-            return std::fs::write(file, text);
-        }
-        let folder = file.parent().unwrap_or(&file);
-        std::fs::create_dir_all(folder)?;
-        let mut new = tempfile::Builder::new()
-            .prefix(".lockstep-")
-            .make_in(folder, |path| std::fs::File::create_new(path))?;
-        new.write_all(text.as_ref())?;
-        if let Some(permissions) = permissions.or(file.metadata().ok().map(|old| old.permissions()))
-        {
-            new.as_file().set_permissions(permissions)?;
-        }
-        new.persist(file).map(drop).map_err(|error| error.error)
-    };
-    write().map_err(Failure::writing(file))
 }
 
 /// The way from the folder `from` to `to`. Both must exist.

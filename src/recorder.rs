@@ -11,9 +11,9 @@ use runtime::env::Env;
 use runtime::http::Client;
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::project_file::replace_file;
 use crate::spec::Named;
 use crate::terminal;
+use crate::writing::replace_file;
 
 pub(crate) fn network() -> Outcome<Network> {
     Network::start().map_err(|cause| {

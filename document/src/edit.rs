@@ -5,7 +5,8 @@ use crate::{Document, Json, Path, Segment};
 
 impl Document {
     /// This document with `value` at `path`. The last key of `path` may be new. `None` if that
-    /// cannot be done without changing something else, as when an alias shares the value.
+    /// cannot be done without changing something else, as when an alias shares the value
+    /// or a comment stands in it.
     pub fn with_value(&self, path: &Path, value: &Json) -> Option<Document> {
         let found = self.root.find(path);
         let mut wanted = self.to_json();
@@ -18,7 +19,21 @@ impl Document {
             self.insertions(found.value, key, value)
         };
         let mut edited = attempts.into_iter().filter_map(|text| Self::parse(&self.name, text).ok());
-        edited.find(|document| document.to_json().canonical() == wanted.canonical())
+        edited.find(|document| {
+            document.to_json().canonical() == wanted.canonical()
+                && document.comment_marks() == self.comment_marks()
+        })
+    }
+
+    /// How many `#` are in no value.
+    fn comment_marks(&self) -> usize {
+        self.text.matches('#').count().wrapping_sub(self.to_json().to_string().matches('#').count())
+    }
+
+    /// What is JSON stays JSON.
+    fn spellings(&self, value: &Json, quote: Option<char>) -> Vec<String> {
+        let is_json = Json::parse(self.text.trim_start_matches('\u{feff}').as_bytes()).is_some();
+        if is_json { vec![value.to_string()] } else { spellings(value, quote) }
     }
 
     fn replacements(&self, old: &Node, value: &Json) -> Vec<String> {
@@ -28,27 +43,44 @@ impl Document {
         let in_block = matches!(old.shape, Shape::List(_)) && !source.starts_with('[');
         let (before, indent) = match before.trim_end().strip_suffix('-') {
             Some(before_dash) if in_block => (before_dash, "  "),
+            _ if before.ends_with(':') && source.is_empty() => (before, " "),
             _ => (before, ""),
         };
         let quote = source.chars().next().filter(|first| ['"', '\''].contains(first));
-        let spellings = spellings(value, quote).into_iter();
+        let spellings = self.relisted(old, value).into_iter().chain(self.spellings(value, quote));
         spellings.map(|spelling| [before, indent, &spelling, after].concat()).collect()
     }
 
-    /// A new entry goes before the mapping's first, where its indentation is known.
+    /// The list `value`, with each item that the list `old` has too as it is spelled there.
+    fn relisted(&self, old: &Node, value: &Json) -> Option<String> {
+        let (Shape::List(known), Json::List(items)) = (&old.shape, value) else { return None };
+        let spell = |item: &Json| match known.iter().find(|known| known.to_json() == *item) {
+            Some(known) => self.text[known.span.clone()].to_owned(),
+            None => self.spellings(item, None).remove(0),
+        };
+        Some(format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", ")))
+    }
+
+    /// A new entry goes before the mapping's first, whose indentation is known, and before its comments.
     fn insertions(&self, mapping: &Node, key: &str, value: &Json) -> Vec<String> {
         let Shape::Map(entries) = &mapping.shape else { return Vec::new() };
         let Some((first, _)) = entries.first() else { return Vec::new() };
-        let (before, after) = self.text.split_at(first.span.start);
+        let before = &self.text[..first.span.start];
         let line = before.rsplit('\n').next().unwrap_or_default().trim_start_matches('\u{feff}');
+        let is_comment = |above: &&str| {
+            above.strip_prefix(line).is_some_and(|it| it.starts_with('#') && !line.is_empty())
+        };
+        let comments = before.split_inclusive('\n').rev().skip(1).take_while(is_comment);
+        let (before, after) =
+            self.text.split_at(before.len() - comments.map(str::len).sum::<usize>());
         let line_end = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
         let separator = match self.text[mapping.span.clone()].starts_with('{') {
             true => ", ".to_owned(),
             false => format!("{line_end}{:1$}", "", line.chars().count()),
         };
-        let keys = spellings(&key.into(), None);
+        let keys = self.spellings(&key.into(), None);
         let entries = keys.iter().flat_map(|key| {
-            spellings(value, None).into_iter().map(move |value| format!("{key}: {value}"))
+            self.spellings(value, None).into_iter().map(move |value| format!("{key}: {value}"))
         });
         entries.map(|entry| [before, &entry, &separator, after].concat()).collect()
     }
@@ -62,6 +94,13 @@ fn spellings(value: &Json, quote: Option<char>) -> Vec<String> {
         (Json::List(items), _) => {
             let items: Vec<String> = items.iter().map(|at| spellings(at, None).remove(0)).collect();
             format!("[{}]", items.join(", "))
+        }
+        (Json::Object(fields), _) if !fields.is_empty() => {
+            let spell = |value: &Json| spellings(value, None).remove(0);
+            let entry = |(key, at): &(String, Json)| {
+                format!("{}: {}", spell(&key.as_str().into()), spell(at))
+            };
+            format!("{{ {} }}", fields.iter().map(entry).collect::<Vec<_>>().join(", "))
         }
         _ => value.to_string(),
     };

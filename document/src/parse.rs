@@ -87,13 +87,20 @@ struct Extent {
     depth: usize,
 }
 
+fn too_deep(span: Range<usize>) -> Fault {
+    (format!("values may be nested at most {MAX_DEPTH} deep"), span)
+}
+
 impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Fault> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, self.offset(span.start)..self.offset(span.end))),
             Some(Err(error)) => {
                 let at = self.offset(*error.marker());
-                Err((format!("this is not valid YAML: {}", error.info()), at..at))
+                Err(match error.info() {
+                    "recursion limit exceeded" => too_deep(at..at),
+                    why => (format!("this is not valid YAML: {why}"), at..at),
+                })
             }
             None => Ok((Event::StreamEnd, self.text.len()..self.text.len())),
         }
@@ -113,7 +120,6 @@ impl<'a> Reader<'a> {
     }
 
     fn node(&mut self, event: Event<'a>, span: Range<usize>, depth: usize) -> Result<Node, Fault> {
-        let too_deep = |span| (format!("values may be nested at most {MAX_DEPTH} deep"), span);
         if depth > MAX_DEPTH {
             return Err(too_deep(span));
         }

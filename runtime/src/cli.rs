@@ -8,7 +8,7 @@ use lexopt::prelude::*;
 
 use crate::approval::Approver;
 use crate::env::Env;
-use crate::error::{Error, Flow, Result};
+use crate::error::{Error, Flow, Kind, Result};
 use crate::outcome::Outcome;
 use crate::run::{Run, Start, Workflow};
 use crate::vars::Fallback;
@@ -225,7 +225,7 @@ impl Flags {
     /// Reads the files that the flags name.
     pub fn start(&self, default_env_file: Option<&Path>) -> Result<Start> {
         let input = match &self.input_file {
-            Some(file) => files::read_text(file)
+            Some(file) => read_input(file)
                 .map_err(|error| error.within(format!("input file {}", file.display())))?,
             None => self.input.clone().unwrap_or_default(),
         };
@@ -234,6 +234,16 @@ impl Flags {
             .then(|| json::compact(&plain_trigger(&input, &self.headers)));
         let (vars, shard, approver) = (self.vars.clone(), self.shard, self.approver);
         Ok(Start { input, trigger, vars, env, shard, approver, ..Start::default() })
+    }
+}
+
+/// Any text is an input, so only the file's name can say that it was meant to be JSON.
+fn read_input(file: &Path) -> Result<String> {
+    let text = files::read_text(file)?;
+    let is_json = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+    match is_json.then(|| json::parse(&text)) {
+        Some(Err(why)) => Err(Error::new(Kind::Setup, format!("it is not JSON: {why}"))),
+        _ => Ok(text),
     }
 }
 

@@ -10,9 +10,10 @@ use runtime::schedule::install::{self, PROGRAMS};
 
 use super::verify;
 use crate::failure::{Exit, Failure, Outcome};
-use crate::project_file::{ProjectFile, relative, replace_file};
+use crate::project_file::{ProjectFile, relative};
 use crate::spec::Spec;
 use crate::terminal::{self, quoted};
+use crate::writing::replace_file;
 
 /// Put a spec's export on its schedule
 ///

@@ -4,9 +4,9 @@ use document::Document;
 use engine::lock::{self, Lock, Standing};
 
 use crate::failure::{Exit, Failure, Outcome};
-use crate::project_file::replace_file;
 use crate::spec::spec_in;
 use crate::terminal;
+use crate::writing::replace_file;
 
 /// Pin your own components that a spec uses, in kampong.lock beside it
 #[derive(clap::Args)]

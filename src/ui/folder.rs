@@ -62,6 +62,14 @@ impl Folder {
         inputs.push(file.clone());
         inputs.iter().chain([&path.join(FOUND_FOLDER)]).try_for_each(|it| self.confine_all(it))?;
 
+        let mut links = inputs
+            .iter()
+            .flat_map(|input| below(input).map(DirEntry::into_path).chain([input.clone()]));
+        if let Some(link) = links.find(|it| it.is_symlink() && runtime::context::is_secret(it, ""))
+        {
+            return Err(Refusal::because(format!("{} is a link to a secret file", link.display())));
+        }
+
         let sources = scaffold_sources(&read(&file), &document::Path::root());
         for source in sources.into_iter().map(|(_, source)| path.join(source)) {
             self.confine_all(&source)?;
@@ -107,8 +115,10 @@ impl Folder {
 pub(super) fn below(path: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     let mut walk = WalkBuilder::new(path);
     walk.standard_filters(false).follow_links(true).sort_by_file_name(Ord::cmp);
-    walk.filter_entry(|entry| {
-        entry.file_name() != ".git" && !entry.path().join("CACHEDIR.TAG").exists()
+    // All that is beside a spec may be read, whatever it is marked as.
+    let is_whole = BESIDE_A_SPEC.iter().any(|name| path.ends_with(name));
+    walk.filter_entry(move |entry| {
+        is_whole || entry.file_name() != ".git" && !entry.path().join("CACHEDIR.TAG").exists()
     });
     walk.build().flatten()
 }

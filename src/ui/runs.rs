@@ -39,6 +39,7 @@ pub(super) struct Progress {
 
 pub(super) struct Done {
     pub(super) report: Answer<Report>,
+    fresh: bool,
     inputs: Vec<PathBuf>,
     /// Of the inputs, before the run began.
     fingerprint: u64,
@@ -68,7 +69,7 @@ impl Runs {
             let fingerprint = fingerprint(&inputs);
             let report = catch_unwind(AssertUnwindSafe(|| Ok(verify.judge()?.0)))
                 .unwrap_or_else(|_| Err(Refusal::because("this is a bug in lockstep")));
-            set(Run::Done(Arc::new(Done { report, inputs, fingerprint })));
+            set(Run::Done(Arc::new(Done { report, fresh, inputs, fingerprint })));
         });
         let mut threads = locked(&self.threads);
         threads.retain(|thread| !thread.is_finished());
@@ -81,10 +82,10 @@ impl Runs {
         locked(&self.all).get(spec).cloned()
     }
 
-    /// The last verdict on `spec`, if it still holds.
+    /// The last verdict on `spec`, if it still holds. That on a fresh export says nothing of the one on disk.
     pub(super) fn verdict(&self, spec: &Path) -> Option<Verdict> {
         let Run::Done(done) = self.of(spec)? else { return None };
-        done.report.as_ref().ok().filter(|_| done.holds()).map(Report::verdict)
+        done.report.as_ref().ok().filter(|_| !done.fresh && done.holds()).map(Report::verdict)
     }
 
     /// After a signal, each run ends its processes and clears its temporary files.

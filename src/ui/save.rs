@@ -1,18 +1,17 @@
 //! Files that are edited in a browser, which knows no byte order mark and only one line ending.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use hyper::StatusCode;
-use runtime::context::is_secret_file;
+use runtime::context::is_secret;
 use sha2::{Digest, Sha256};
 use similar::{Algorithm, DiffTag};
-use tempfile::NamedTempFile;
 
 use super::message::{Answer, Refusal};
 use crate::failure::Failure;
+use crate::writing::written_beside;
 
 const BOM: &str = "\u{feff}";
 const DIFF_TIME: Duration = Duration::from_secs(5);
@@ -32,12 +31,13 @@ impl Stored {
         let refuse =
             |why: String| Refusal::because(format!("cannot read {}: {why}", path.display()));
         let file = path.canonicalize().map_err(|why| refuse(why.to_string()))?;
-        if file.file_name().and_then(|name| name.to_str()).is_some_and(is_secret_file) {
-            return Err(refuse("it is a secret file, or a link to one".to_owned()));
-        } else if !file.is_file() {
+        if !file.is_file() {
             return Err(refuse("it is no file".to_owned()));
         }
         let text = std::fs::read_to_string(&file).map_err(|why| refuse(why.to_string()))?;
+        if is_secret(path, &text) {
+            return Err(refuse("it is a secret file, or a link to one".to_owned()));
+        }
         Ok(Self { file, text })
     }
 
@@ -111,16 +111,6 @@ pub(super) fn create(file: &Path, text: &str) -> Answer<String> {
 
 pub(super) fn changed() -> Refusal {
     Refusal::new(StatusCode::CONFLICT, "nothing was saved, because the file has changed on disk")
-}
-
-fn written_beside(file: &Path, text: &str) -> std::io::Result<NamedTempFile> {
-    let folder = file.parent().unwrap_or(file);
-    std::fs::create_dir_all(folder)?;
-    let mut new = tempfile::Builder::new()
-        .prefix(".lockstep-")
-        .make_in(folder, |path| std::fs::File::create_new(path))?;
-    new.write_all(text.as_bytes())?;
-    new.as_file().sync_all().map(|()| new)
 }
 
 fn version(text: &str) -> String {

@@ -72,7 +72,7 @@ fn view(app: &App, name: &str) -> Answer<Value> {
         "diagram": diagram::plain(&spec.plan),
         "export": export.map(|export| export.display().to_string()),
         "scenarios": scenarios,
-        "command": format!("lockstep verify {}", quoted(name)),
+        "command": format!("lockstep verify {}{}", if name.starts_with('-') { "./" } else { "" }, quoted(name)),
     });
     if let Some(Run::Done(done)) = app.runs.of(&home.path) {
         let outdated = !done.holds();

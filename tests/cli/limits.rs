@@ -28,15 +28,15 @@ fn an_expression_that_doubles_a_value_is_refused() {
     ] {
         evaluate(&expression).exits(2).says("limit of 120 MiB");
     }
-    evaluate("$count([1..100000].($pad('x', 999999) & $))").exits(2).says("512 MiB");
+    evaluate("($s := $pad('x', 999999); $count([1..100000].($s & $)))").exits(2).says("512 MiB");
     evaluate("$count([1..10000000])").exits(2).says("1000000");
     evaluate("($f := function($x) { 1 + $f($x) }; $f(1))").exits(2).says("1000");
 }
 
 #[test]
 fn the_functions_that_are_bounded_still_do_their_work() {
-    let calls = "[$map([1, 2], $string), [3].$string(), 'a,b'.$split(','), 'ab' ~> $replace('a', 'c'), \
-        $map([['a', 'b']], $join), 'aa'.$replace('a', 'b', 1), $count($distinct([1..5000].($ % 2000)))]";
+    let calls = "[$map([1, 2], $string), [3].$string(), ('a,b').$split(','), 'ab' ~> $replace('a', 'c'), \
+        $map([['a', 'b']], $join), ('aa').$replace('a', 'b', 1), $count($distinct([1..5000].($ % 2000)))]";
     let expected = serde_json::json!(["1", "2", "3", "a", "b", "cb", "ab", "ba", 2000]);
     assert_eq!(evaluate(calls).exits(0).json()["s"]["x"], expected);
 }
@@ -95,11 +95,32 @@ fn a_full_disk_a_closed_pipe_or_no_cargo_is_no_panic() {
     sandbox.sh("lockstep schema | true").exits(0).hides("panic");
     let alone =
         "L=$(command -v lockstep); CARGO= PATH=/nowhere LOCKSTEP_CACHE_DIR=cache $L verify spec";
-    sandbox.sh(alone).exits(4).says("cargo").says("rustup");
+    sandbox.sh(alone).exits(4).says("needs Rust");
 
     // A write past this size fails as on a full disk.
     let before = sandbox.tree("out");
     sandbox.edit("spec/agent.yaml", "default: 1.5", "default: 2.5");
     sandbox.sh("trap '' XFSZ; ulimit -f 4; lockstep export spec out").exits(2).says("too large");
     assert_eq!(sandbox.tree("out"), before);
+}
+
+#[test]
+fn an_input_file_that_is_named_json_must_be_json() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.json", "{\"a\": 1,}");
+    let ran = sandbox.sh("lockstep run market-etl --tools replay --input-file in.json");
+    ran.exits(1).says("in.json: it is not JSON: trailing comma at line 1");
+}
+
+#[test]
+fn a_template_past_a_limit_is_refused() {
+    let sandbox = Sandbox::new();
+    let step = "  workflow: [{ step: s, action: a, prompt: t }]";
+    sandbox.spec(&format!("{}{step}", crate::prompts::MODEL));
+    sandbox.write("prompts/t.j2", format!("{{{{ 1{} }}}}", "+1".repeat(30_000)));
+    bounded(&sandbox, "check .").exits(1).says("2000 words and signs");
+    let endless = "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}";
+    bounded(sandbox.write("prompts/t.j2", endless), "prompt . s")
+        .exits(2)
+        .says("20000000 operations");
 }

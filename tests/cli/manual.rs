@@ -38,7 +38,7 @@ fn run_as_written(sandbox: &Sandbox, script: &str) {
 fn the_readme_runs_as_written() {
     let [first, second] = &blocks("README.md", "sh")[..] else { panic!("two blocks are expected") };
     let first = first.lines().next().unwrap().replace("cargo run --", "lockstep");
-    run_as_written(&Sandbox::new(), &first.replace("--verify", "--verify --explore 0"));
+    run_as_written(&Sandbox::new(), &first);
     run_as_written(&Sandbox::new(), second);
 }
 

@@ -147,7 +147,7 @@ routes: [{ request: { url: 'https://api.acme.test/act' }, response: { json: {} }
     for (file, old, new, explored, difference) in [
         ("workflow.rs", "60 * 60", "61 * 60", 0, "keys[0].until"),
         ("workflow.rs", "Really", "Surely", 0, "blocks[0].text.text"),
-        ("vars.rs", ", 60)", ", 61)", 48, "61 s ago"),
+        ("vars.rs", ", 60)", ", 61)", 0, "stdout.trigger"),
     ] {
         sandbox.edit(&format!("out/src/{file}"), old, new);
         sandbox

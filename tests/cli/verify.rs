@@ -112,8 +112,8 @@ fn a_panic_is_different_and_a_broken_build_is_inconclusive() {
     let sandbox = Sandbox::with_export();
     sandbox.edit(
         "out/src/main.rs",
-        "runtime::schedule::main(",
-        "_ = std::thread::spawn(|| panic!(\"oops\")).join();\nruntime::schedule::main(",
+        "cli.main()",
+        "_ = std::thread::spawn(|| panic!(\"oops\")).join();\ncli.main()",
     );
     sandbox.sh("lockstep verify spec --explore 0").exits(3).says("the export panicked");
     sandbox.edit("out/src/main.rs", "fn main", "fn mian");

@@ -7,6 +7,9 @@ use runtime::context::{Fault, environment};
 
 use super::fault;
 
+/// The library recurses on each operator, and a far longer tag would overflow the stack.
+const MAX_TOKENS: usize = 2000;
+
 /// What a template names. Each name comes with its line.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
@@ -27,10 +30,18 @@ impl Outline {
             fault(name, error.line().unwrap_or(1), format!("{}{detail}", error.kind()))
         };
         let environment = environment();
-        let template = environment.template_from_named_str(name, source).map_err(refuse)?;
-        let undeclared = template.undeclared_variables(false);
         let tokens = tokenize(source, false, environment.syntax().clone());
         let (tokens, spans): (Vec<_>, Vec<_>) = tokens.collect::<Result<_, _>>().map_err(refuse)?;
+
+        let tags = tokens.iter().zip(&spans).collect::<Vec<_>>();
+        let mut tags =
+            tags.split(|(token, _)| matches!(token, Token::BlockEnd | Token::VariableEnd));
+        if let Some([.., (_, span)]) = tags.find(|tag| tag.len() > MAX_TOKENS) {
+            let why = format!("a tag may have at most {MAX_TOKENS} words and signs");
+            return Err(fault(name, span.start_line as usize, why));
+        }
+        let template = environment.template_from_named_str(name, source).map_err(refuse)?;
+        let undeclared = template.undeclared_variables(false);
 
         let mut outline = Self::default();
         for (index, pair) in tokens.windows(2).enumerate() {

@@ -125,7 +125,17 @@ impl Answer {
             }
         }
         if let Some(file) = self.file.take() {
-            match document::read_bounded(&folder.join(&file)).map(String::from_utf8) {
+            let path = folder.join(&file);
+            match document::read_bounded(&path).map(String::from_utf8) {
+                _ if path
+                    .canonicalize()
+                    .is_ok_and(|real| crate::side::workspace::is_env_file(&real)) =>
+                {
+                    problems.add(
+                        &at.key("file"),
+                        "this is an env file, whose secrets a report would show",
+                    )
+                }
                 Ok(Ok(text)) => self.text = Some(text),
                 Ok(Err(binary)) => self.base64 = Some(STANDARD.encode(binary.as_bytes())),
                 Err(why) => problems.add(&at.key("file"), format!("cannot read this file: {why}")),

@@ -205,7 +205,7 @@ fn list(
     Ok(entries)
 }
 
-fn is_env_file(path: &Path) -> bool {
+pub(crate) fn is_env_file(path: &Path) -> bool {
     runtime::env::is_env_file(
         &path.file_name().unwrap_or_default().to_string_lossy().to_lowercase(),
     )

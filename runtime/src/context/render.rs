@@ -10,6 +10,8 @@ use super::{Files, Prompts, TEMPLATE_ENDINGS, data, helpers};
 use crate::error::{Error, Kind, excerpt};
 use crate::json;
 
+const MAX_OPERATIONS: u64 = 20_000_000;
+
 /// A failure, with the template and the line that it is in.
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -52,6 +54,7 @@ pub(super) fn render(
     variables: Value,
 ) -> Result<Vec<Piece>, Fault> {
     let (mut environment, known) = (environment(), Arc::clone(prompts));
+    environment.set_fuel(Some(MAX_OPERATIONS));
     helpers::add(&mut environment, files, prompts);
     environment.set_loader(move |name| {
         Ok(known.find(name, &TEMPLATE_ENDINGS).map(|(_, source)| source.clone()))
@@ -83,6 +86,12 @@ fn fault(error: &minijinja::Error, prompts: &Prompts) -> Fault {
     }
     let file = error.name().and_then(|name| prompts.find(name, &TEMPLATE_ENDINGS));
     let error_of_template = || {
+        if error.kind() == minijinja::ErrorKind::OutOfFuel {
+            return Error::new(
+                Kind::Expression,
+                format!("it takes more than the limit of {MAX_OPERATIONS} operations"),
+            );
+        }
         let written = file.zip(error.range()).and_then(|((_, source), range)| source.get(range));
         let written = written.map(|written| format!("in `{}`: ", excerpt(written, 60)));
         let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();

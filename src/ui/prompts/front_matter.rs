@@ -49,7 +49,11 @@ fn changed(text: &str, Change { path, folder, chosen }: &Change) -> Option<Strin
     let Parts { head, rule, body } = split(text)?;
     let (document, key) = (parse(head)?, if *folder { "folders" } else { "files" });
     let before = document.to_json();
-    let old = before.get(key).map(Json::items).unwrap_or_default();
+    let old = match before.get(key) {
+        None | Some(Json::Null) => &[][..],
+        Some(Json::List(items)) => items,
+        Some(_) => return None,
+    };
     let at = old.iter().position(|item| plain(item) == *path);
     let mut new = old.to_vec();
     match (at, chosen) {
@@ -130,6 +134,7 @@ mod tests {
             ("Hello\n", "---\nfiles:\n  - 'a: b'\n---\nHello\n"),
             ("---\ndescription: x\n---\n", "---\ndescription: x\nfiles:\n  - 'a: b'\n---\n"),
             ("---\nfiles:\n- z # why\n# end\n---", "---\nfiles:\n- z # why\n- 'a: b'\n# end\n---"),
+            ("---\nfiles: [\"./z\"]\n---\n", "---\nfiles: [\"./z\", 'a: b']\n---\n"),
             ("---\nfiles: [z] # why\n---\n", "---\nfiles: [z, 'a: b'] # why\n---\n"),
         ] {
             assert_eq!(change(without, "a: b", true).as_deref(), Some(with));
@@ -139,6 +144,8 @@ mod tests {
 
     #[test]
     fn a_broken_front_matter_is_left_alone() {
+        assert_eq!(change("---\nfiles: a\n---\n", "b", true), None);
+        assert_eq!(change("---\nfiles: [\n a, # one\n ]\n---\n", "b", true), None);
         assert_eq!(change("---\nfiles: [a\n---\n", "b", true), None);
         assert_eq!(change("---\nfiles: [a]\n", "b", true), None);
     }

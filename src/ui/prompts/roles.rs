@@ -58,6 +58,7 @@ pub(in crate::ui) fn assign(
         Refusal::because("the role cannot be set without changing more of the spec")
             .help("set it under agent.prompts by hand")
     })?;
+    entry.load().map_err(|fault| Refusal::because(fault.placed()))?;
     if engine::load(&before, Some(&home.path)).is_ok() {
         engine::load(&after, Some(&home.path)).map_err(|invalid| Refusal {
             message: "nothing was saved, because the spec would have a problem".to_owned(),
@@ -69,14 +70,38 @@ pub(in crate::ui) fn assign(
 
 fn with_role(spec: &Document, role: Role, template: &str) -> Option<Document> {
     let prompts = Path::root().key("agent").key("prompts");
-    let json = spec.to_json();
-    if json.get("agent")?.get("prompts").is_some_and(|all| !all.fields().is_empty()) {
-        return spec.with_value(&prompts.key(role.name()), &template.into());
+    match spec.to_json().get("agent")?.get("prompts") {
+        Some(all) if !all.fields().is_empty() => {
+            spec.with_value(&prompts.key(role.name()), &template.into())
+        }
+        None | Some(Json::Null | Json::Object(_)) => {
+            spec.with_value(&prompts, &Json::object([(role.name(), template.into())]))
+        }
+        Some(_) => None,
     }
-    let all = Json::object([(role.name(), template.into())]);
-    let in_json = spec.with_value(&prompts, &all)?;
-    let in_yaml = format!("{{ {} }}", document::to_yaml(&all).trim_end());
-    let in_yaml =
-        Document::parse(spec.name(), in_json.text().replacen(&all.to_string(), &in_yaml, 1));
-    Some(in_yaml.ok().filter(|it| it.to_json() == in_json.to_json()).unwrap_or(in_json))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn setting_a_role_changes_nothing_else() {
+        for (before, after) in [
+            (
+                r#"{"agent": {"id": "a"}}"#,
+                Some(r#"{"agent": {"prompts": {"initial":"t"}, "id": "a"}}"#),
+            ),
+            (
+                "agent:\n  # why\n  id: a",
+                Some("agent:\n  prompts: { initial: t }\n  # why\n  id: a"),
+            ),
+            ("agent:\n  prompts:\n  id: a", Some("agent:\n  prompts: { initial: t }\n  id: a")),
+            ("agent:\n  prompts: [mine]", None),
+            ("agent:\n  prompts: {\n    # keep me\n    }", None),
+        ] {
+            let spec = Document::parse(SPEC_FILE, before.to_owned()).unwrap();
+            assert_eq!(with_role(&spec, Role::Initial, "t").as_ref().map(Document::text), after);
+        }
+    }
 }

@@ -6,6 +6,10 @@ mod workflow;
 
 use std::process::ExitCode;
 
+use runtime::cli::Cli;
+
 fn main() -> ExitCode {
-    runtime::schedule::main(&vars::declare(), vars::schedule(), workflow::run)
+    let mut cli = Cli::new(vars::declare(), workflow::run);
+    cli.add(runtime::schedule::commands(vars::schedule()));
+    cli.main()
 }
