@@ -34,7 +34,7 @@ def compare(export: str, count: int, rounds: int, peers: bool) -> None:
     given = symbols(count)
     commands = {
         "Export": [export, f"--var=symbols={given}"],
-        "Engine": [LOCKSTEP, "run", "market-etl", f"--var=symbols={given}"],
+        "Engine": [LOCKSTEP, "run", "spec", f"--var=symbols={given}"],
         "Floor": [str(TARGET / "release" / "examples" / "floor"), given],
     }
     if peers:
@@ -54,7 +54,8 @@ def compare(export: str, count: int, rounds: int, peers: bool) -> None:
 
 
 def run(_work: Path) -> None:
-    export = release_export("market-etl", "market-etl")
+    measure([LOCKSTEP, "templates", "copy", "market-etl", "spec"])
+    export = release_export("spec", "market-etl")
     compare(export, 3, 21, peers=True)
     compare(export, 1000, 5, peers=True)
     compare(export, 10_000, 1, peers=False)

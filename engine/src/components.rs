@@ -47,10 +47,14 @@ impl From<Invalid> for Refusal {
     }
 }
 
+pub(crate) fn built_in(id: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(known, _)| *known == id).map(|(_, text)| *text)
+}
+
 /// The manifest of the component `id`, for a spec in `home`.
 pub(crate) fn find(id: &str, home: Option<&Path>) -> Result<Found, Refusal> {
-    if let Some((_, text)) = BUILT_IN.iter().find(|(known, _)| *known == id) {
-        return Ok(Found { manifest: Document::parse(id, (*text).to_owned())?, digest: None });
+    if let Some(text) = built_in(id) {
+        return Ok(Found { manifest: Document::parse(id, text.to_owned())?, digest: None });
     }
     let Some(parts @ [namespace, name, _]) = split(id) else {
         let help = "write namespace/name@1.2.3, in lower case and with an exact version";

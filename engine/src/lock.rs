@@ -151,6 +151,9 @@ pub fn manifest_schema() -> serde_json::Value {
 }
 
 fn pin(id: &str, folder: &Path) -> Result<Option<Pin>, Refusal> {
+    if components::built_in(id).is_some() {
+        return Ok(None);
+    }
     let found = components::find(id, Some(folder))?;
     let Some(digest) = found.digest else { return Ok(None) };
     Ok(Some(Pin { digest, permissions: Grants::of(id, &found.manifest)? }))

@@ -178,9 +178,11 @@ impl<'de> Visitor<'de> for Reader<'_, '_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let key = std::marker::PhantomData::<String>;
-        let fields = std::iter::from_fn(|| access.next_entry_seed(key, self).transpose());
         // Gathered first, so that the map is sized once.
-        Ok(value::object(fields.collect::<Result<Vec<_>, _>>()?))
+        let mut fields = Vec::with_capacity(8);
+        while let Some(field) = access.next_entry_seed(std::marker::PhantomData::<String>, self)? {
+            fields.push(field);
+        }
+        Ok(value::object(fields))
     }
 }
