@@ -98,3 +98,10 @@ fn every_link_leads_somewhere() {
         }
     }
 }
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    let sandbox = Sandbox::new();
+    sandbox.lockstep(&["completions", "bash"]).exits(0).says("complete -F").says("--explore");
+    sandbox.lockstep(&["completions", "zsh"]).exits(0).says("#compdef lockstep");
+}
