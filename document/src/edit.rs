@@ -12,7 +12,8 @@ impl Document {
         let mut wanted = self.to_json();
         let attempts = if found.exact {
             *wanted.at_mut(path)? = value.clone();
-            self.replacements(found.value, value)
+            let filled = found.key.into_iter().flat_map(|key| self.fillings(key, value));
+            self.replacements(found.value, value).into_iter().chain(filled).collect()
         } else {
             let Segment::Key(key) = path.segments().last()? else { return None };
             wanted.at_mut(&path.parent()?)?.set(key, value.clone());
@@ -43,12 +44,22 @@ impl Document {
         let in_block = matches!(old.shape, Shape::List(_)) && !source.starts_with('[');
         let (before, indent) = match before.trim_end().strip_suffix('-') {
             Some(before_dash) if in_block => (before_dash, "  "),
-            _ if before.ends_with(':') && source.is_empty() => (before, " "),
+
             _ => (before, ""),
         };
         let quote = source.chars().next().filter(|first| ['"', '\''].contains(first));
         let spellings = self.relisted(old, value).into_iter().chain(self.spellings(value, quote));
         spellings.map(|spelling| [before, indent, &spelling, after].concat()).collect()
+    }
+
+    /// For a key with nothing after its colon, where the parser gives the value no place.
+    fn fillings(&self, key: &Node, value: &Json) -> Vec<String> {
+        let (before, after) = self.text.split_at(key.span.end);
+        let Some(after) = after.strip_prefix(':') else { return Vec::new() };
+        spellings(value, None)
+            .iter()
+            .map(|spelling| [before, ": ", spelling, after].concat())
+            .collect()
     }
 
     /// The list `value`, with each item that the list `old` has too as it is spelled there.

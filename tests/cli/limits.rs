@@ -36,8 +36,13 @@ fn an_expression_that_doubles_a_value_is_refused() {
 #[test]
 fn the_functions_that_are_bounded_still_do_their_work() {
     let calls = "[$map([1, 2], $string), [3].$string(), ('a,b').$split(','), 'ab' ~> $replace('a', 'c'), \
-        $map([['a', 'b']], $join), ('aa').$replace('a', 'b', 1), $count($distinct([1..5000].($ % 2000)))]";
-    let expected = serde_json::json!(["1", "2", "3", "a", "b", "cb", "ab", "ba", 2000]);
+        $map([['a', 'b']], $join), ('aa').$replace('a', 'b', 1), $count($distinct([1..5000].($ % 2000))), \
+        ('x-y').$split('-', 1), $split('p-q', '-'), $replace('r', 'r', 's'), ('t').$pad(2, '#'), $pad('u', 2)]";
+    let expected = serde_json::json!([
+        "1", "2", "3", "a", "b", "cb", "ab", "ba", 2000, "x", "p", "q", "s", "t#", "u "
+    ]);
+    let own = "($pad := function($a, $b) { $a & $b }; $pad('a', 3))";
+    assert_eq!(evaluate(own).exits(0).json()["s"]["x"], "a3");
     assert_eq!(evaluate(calls).exits(0).json()["s"]["x"], expected);
 }
 

@@ -44,12 +44,31 @@ static FUNCTIONS: &[Function] = &[
     Function { name: "textOr", required: 2, code: |args, _| Ok(text_or(args)) },
     Function { name: "toMillis", required: 1, code: to_millis },
     Function { name: "verbatim", required: 1, code: |args, _| Ok(first(args).clone()) },
+    // With just their required number of arguments, only a number's place tells whether the first is left out.
+    Function { name: "pad?", required: 3, code: |args, _| pad(with_context_if_number(args, 1)) },
+    Function {
+        name: "replace?",
+        required: 4,
+        code: |args, _| limits::replace(with_context_if_number(args, 3)),
+    },
+    Function {
+        name: "split?",
+        required: 3,
+        code: |args, _| limits::split(with_context_if_number(args, 2)),
+    },
     Function { name: limits::WEIGH, required: 1, code: |args, _| limits::weigh(args) },
 ];
 
 /// Points `tree` at our functions, and lists those that it uses. They go by other names, since the
 /// library lets only some of its own be replaced.
 pub(super) fn link(tree: &mut AstNode) -> Vec<&'static Function> {
+    // An expression may give one of these names to a function of its own.
+    let mut own = Vec::new();
+    tree::walk(tree, &mut |node, _| match node {
+        AstNode::Variable(name) => own.push(name.clone()),
+        AstNode::Lambda { params, .. } => own.extend(params.iter().cloned()),
+        _ => {}
+    });
     let mut used: Vec<&'static Function> = Vec::new();
     let mut rename = |name: &mut String| {
         let function = FUNCTIONS.iter().find(|function| function.name == name)?;
@@ -59,6 +78,14 @@ pub(super) fn link(tree: &mut AstNode) -> Vec<&'static Function> {
     };
     tree::walk(tree, &mut |node, piped| match node {
         AstNode::Function { name, args, is_builtin: true } => {
+            let in_doubt = |it: &&Function| {
+                it.name.strip_suffix('?') == Some(name) && it.required == args.len() + 1
+            };
+            if let Some(function) =
+                FUNCTIONS.iter().find(in_doubt).filter(|_| !piped && !own.contains(name))
+            {
+                function.name.clone_into(name);
+            }
             let required = rename(name).map_or(0, |function| function.required);
             if args.len() + usize::from(piped) < required {
                 args.insert(0, AstNode::Variable(String::new()));
@@ -97,6 +124,12 @@ impl Function {
     fn linked_name(&self) -> String {
         [self.name, " "].concat()
     }
+}
+
+/// `args` start with the context, which is dropped unless there is a number at `position`.
+fn with_context_if_number(args: &[Value], position: usize) -> &[Value] {
+    let is_meant = args.get(position).is_some_and(Value::is_number);
+    args.get(usize::from(!is_meant)..).unwrap_or_default()
 }
 
 pub(super) fn failure(message: String) -> EvaluatorError {

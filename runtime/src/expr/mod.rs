@@ -142,8 +142,12 @@ impl Compiled {
         let found = limits::watched(|token| {
             let outgrown =
                 || format!("it took more memory than the limit of {} MiB", limits::MAX_GROWTH_MIB);
-            self.run(scope, token).map_err(|why| {
-                if token.is_cancelled() { outgrown() } else { why.message().to_owned() }
+            self.run(scope, token).map_err(|why| match why.message() {
+                _ if token.is_cancelled() => outgrown(),
+                deep if deep.starts_with("D1011") => {
+                    format!("it goes deeper than the limit of {MAX_DEPTH} levels")
+                }
+                other => other.to_owned(),
             })
         })?;
         limits::check_size(&found)?;
