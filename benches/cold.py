@@ -12,7 +12,7 @@ NEEDED = ("jsonata-core", "rustls ", "ureq")
 def run(work: Path) -> None:
     """The floor gets the versions and features that an export has."""
     measure([LOCKSTEP, "export", "market-etl", "export"])
-    lines = (work / "export" / "Cargo.toml").read_text().splitlines()
+    lines = (work / "export" / "runtime" / "Cargo.toml").read_text().splitlines()
     head = ["[package]", 'name = "floor"', 'edition = "2024"', "[dependencies]"]
     (work / "floor" / "src").mkdir(parents=True)
     needed = [line for line in lines if line.startswith(NEEDED)]

@@ -20,6 +20,7 @@ TEMPLATES = [
     "add-route",
 ]
 EXPLORED = 320
+CURL = "curl -s 'https://www.alphavantage.co/query?function=TIME_SERIES_DAILY&symbol=A&apikey=k'"
 
 
 def lockstep(*arguments: str) -> Cost:
@@ -109,7 +110,9 @@ def others() -> None:
         "`schema`": lambda: lockstep("schema"),
         "`completions`": lambda: lockstep("completions", "bash"),
         "`fake -- true`": lambda: lockstep("fake", "--", "true"),
-        "`diff` of `true` and `true`": lambda: lockstep("diff", "--left=true", "--right=true"),
+        "`diff` of two `curl` commands": lambda: lockstep(
+            "diff", f"--left={CURL}", f"--right={CURL}"
+        ),
         "`state set`": lambda: served(LOCKSTEP, "state", "set", "support-triage", "cursor", "1"),
         "`export` of an edited spec, its build, and `verify` of the written scenarios": edit_and_verify,
         "An export's `--help`": lambda: measure([export, "--help"]),
